@@ -1,0 +1,2 @@
+# No generated program: only the `contenders` are fitted.
+{}

@@ -1,0 +1,2 @@
+pymc:
+  sampler: nutpie  # or pymc, for its own NUTS

@@ -1,0 +1,55 @@
+defaults:
+  - _self_
+  - model: hmda_states
+  - backend: all
+  - sampler: tuned
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+task: fit             # fit, export, report or count_hmda
+seed: 0
+cores: null           # null: as many as this process may use
+time_limit: 3600      # seconds of sampling for each backend; null for no limit
+repeats: 1            # more than 1 times each backend again with other seeds, for the spread
+contenders: {}        # programs written by hand, and stored runs
+
+check:
+  max_draws: 200000   # for each backend, over all chains
+  max_rhat: 1.01
+  min_ess: 400
+  max_divergent: 0.001  # as a share of the draws
+  min_contenders: 1   # set 2 in CI, so that a run that compares nothing fails
+  margin:
+    mean: 0.1         # posterior sds
+    sd: 0.1           # relative
+    quantile: 0.2     # posterior sds
+    correlation: 0.1
+
+hydra:
+  job:
+    name: ppl-harness
+    chdir: false
+  run:
+    dir: results/runs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: results/runs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  help:
+    header: ""
+    footer: ""
+    template: |
+      ppl-harness fits one Bayesian model in Stan, NumPyro, PyMC and emcee, and says whether the
+      posteriors agree and how fast each was.
+
+        ppl-harness backend=stan                     one backend
+        ppl-harness model=boston_full_6              all four, with a verdict
+        ppl-harness --config-dir my_study model=mine your own my_study/model/mine.yaml
+        ppl-harness -m model.prior.mean_scale=0.5,2  a sweep
+
+      Exit status: 0 converged and agree, 1 bad input or a failure, 3 disagree, 4 inconclusive.
+
+      == Choices (group=option) ==
+
+      $APP_CONFIG_GROUPS
+      == Settings (key=value; +key=value adds one) ==
+
+      $CONFIG

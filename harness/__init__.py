@@ -1,0 +1,20 @@
+"""Write a Bayesian model once; fit it in Stan, NumPyro, PyMC and emcee; see whether they agree."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import HarnessError, InputError
+
+if TYPE_CHECKING:
+    from harness.api import compare, fit
+    from harness.store import Run, load
+
+__all__ = ["HarnessError", "InputError", "Run", "compare", "fit", "load"]
+_HOMES = {"compare": "api", "fit": "api", "Run": "store", "load": "store"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loading these on first use keeps pandas out of `--help` and out of the workers.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The three layers of a verdict: density parity, convergence and equivalence."""

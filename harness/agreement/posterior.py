@@ -1,0 +1,77 @@
+"""One contender's draws of the reported quantities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from harness.agreement.diagnostics import Diagnostics, diagnose
+from harness.arrays import Array
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    label: str
+    sampled: bool
+    dim: str | None = None
+    coordinates: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{self.label}[{item}]" for item in self.coordinates] if self.dim else [self.label]
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    variables: tuple[Variable, ...]
+    # Axes (quantity, chain, walker, step): each variable's elements in turn.
+    draws: Array
+    diverging: Array | None = None
+    coupled: bool = False
+    threads: int = 1
+
+    @classmethod
+    def of(cls, values: Mapping[Variable, Array], diverging: Array | None, coupled: bool, threads: int = 1) -> Posterior:
+        """Gather values that have axes (chain, walker, step, element)."""
+        draws = np.concatenate([np.moveaxis(x, -1, 0) for x in values.values()], dtype=float)
+        return cls(tuple(values), draws, diverging, coupled, threads)
+
+    def extended(self, more: Posterior) -> Posterior:
+        diverging = None
+        if self.diverging is not None and more.diverging is not None:
+            diverging = np.concatenate([self.diverging, more.diverging], axis=-1)
+        draws = np.concatenate([self.draws, more.draws], axis=-1)
+        return Posterior(self.variables, draws, diverging, self.coupled, self.threads)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label for variable in self.variables for label in variable.labels]
+
+    @cached_property
+    def rows(self) -> dict[Variable, slice]:
+        ends = np.cumsum([len(variable.labels) for variable in self.variables]).tolist()
+        return dict(zip(self.variables, map(slice, [0, *ends], ends), strict=False))
+
+    @cached_property
+    def sampled(self) -> Array:
+        return np.array([v.sampled for v in self.variables for _ in v.labels], dtype=bool)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.draws, self.coupled, self.threads)
+
+    @property
+    def count(self) -> int:
+        return int(self.draws[0].size)
+
+    @property
+    def divergences(self) -> int:
+        return 0 if self.diverging is None else int(self.diverging.sum())
+
+    def flat(self, variable: Variable) -> Array:
+        """Return a variable's draws with axes (draw, element)."""
+        return self.draws[self.rows[variable]].reshape(-1, self.count).T

@@ -1,0 +1,2 @@
+def read_requests(problem): return None
+def analyse(job, posterior): return {}

@@ -1,0 +1,99 @@
+"""The Python API. The command line is a thin layer over `Job`, as these functions are."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness import configs, store
+from harness.errors import HarnessError, InputError
+from harness.fitting.job import Job
+from harness.fitting.progress import Progress
+from harness.paths import CONF
+from harness.settings import BACKENDS, read_settings
+from harness.store import Run
+
+type ModelLike = str | os.PathLike[str] | Mapping[str, Any] | None
+type DataLike = pd.DataFrame | str | os.PathLike[str] | None
+
+
+def _model_config(model: ModelLike, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+    if isinstance(model, Mapping):
+        return configs.merged(model, overrides), "model"
+    path = Path(model or "none")
+    if path.suffix not in (".yaml", ".yml"):
+        path = configs.shipped("model", str(path))
+    config = {"name": path.stem} | configs.load(path, overrides)
+    if "data" not in overrides:
+        config["data"] = configs.locate(config.get("data"), [path.parent, path.parent.parent])
+    return config, path.name
+
+
+def job(
+    model: ModelLike, data: DataLike, backends: Sequence[str], overrides: Mapping[str, Any], settings: Mapping[str, Any]
+) -> Job:
+    frame = data if isinstance(data, pd.DataFrame) else None
+    if data is not None and frame is None:
+        if not isinstance(data, str | os.PathLike):
+            raise InputError(f"data: expected a pandas DataFrame or a path, found {type(data).__name__}.")
+        overrides = {**overrides, "data": os.fspath(data)}
+    config, origin = _model_config(model, overrides)
+    sampler = settings.get("sampler", {})
+    sampler = {"name": sampler} if isinstance(sampler, str) else sampler
+    defaults = configs.plain(CONF / "config.yaml", without=("defaults", "hydra", "task", *configs.TASK_KEYS))
+    defaults["sampler"] = configs.load(configs.shipped("sampler", sampler.get("name", "tuned")))
+    defaults["backend"] = {k: v for name in backends for k, v in configs.load(configs.shipped("backend", name)).items()}
+    chosen = read_settings(configs.merged(defaults, {**settings, "sampler": sampler}))
+    prepared = Job(config, origin, chosen, Progress(), frame)
+    for name in overrides.get("prior", ()) if prepared.problem else ():
+        prepared.problem.require_used(name)  # type: ignore[union-attr]
+    return prepared
+
+
+def compare(
+    model: ModelLike,
+    data: DataLike = None,
+    *,
+    backends: Sequence[str] = ("stan", "numpyro", "pymc", "emcee"),
+    overrides: Mapping[str, Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Run:
+    """Fit a model in several backends, and say whether their posteriors agree.
+
+    `model` is a shipped model's name, a YAML file, a dict, or None for `contenders` alone.
+    `data` replaces the model's own, and `overrides` is merged into its config. `settings` are
+    those of the command line, such as `seed=3`, `sampler="stock"` or `sampler={"draws": 2000}`.
+    With `output`, the run is also stored in that folder.
+    """
+    names = BACKENDS if backends == "all" else [backends] if isinstance(backends, str) else backends
+    prepared = job(model, data, names, overrides or {}, settings)
+    if output is not None:
+        store.forget(Path(output))
+    run = prepared.run()
+    if output is not None:
+        run.save(Path(output))
+    return run
+
+
+def fit(
+    model: ModelLike,
+    data: DataLike = None,
+    *,
+    backend: str = "stan",
+    overrides: Mapping[str, Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Run:
+    """Fit a model in one backend. The arguments are those of `compare`.
+
+    A backend that fails raises HarnessError. One that does not converge gives exit status 4.
+    """
+    run = compare(model, data, backends=backend, overrides=overrides, output=output, **settings)
+    if run.exit_status == 1:
+        raise HarnessError("\n".join(run.result["explanation"]))
+    return run

@@ -1,0 +1,117 @@
+"""Prints a model as a NumPy log density that takes all of an ensemble's walkers at once."""
+
+from harness.backends.printing import ATOM, PRODUCT
+from harness.backends.python_printing import PythonPrinter, call, driver, indented
+from harness.model.distributions import Distribution
+from harness.model.evaluate import TRANSFORMS
+from harness.model.expressions import Expr, Product, Ref, Take, number, transform
+from harness.model.tree import Definition, Law, Model, Parameter
+
+_IMPORTS = {"np.": "import numpy as np", "special.": "from scipy import special"}
+_HELPERS = {
+    "softplus": "def softplus(x):\n    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))",
+    "log1m_exp": "def log1m_exp(x):\n    return np.log(-np.expm1(x))",
+    "is_positive": "def is_positive(x):\n    return np.where(x > 0.0, 1.0, 0.0)",
+}
+
+
+class EmceePrinter(PythonPrinter):
+    backend, filename, helpers = "emcee", "model_emcee.py", _HELPERS
+    driver = driver("""\
+import emcee
+from model_emcee import constrain, dimension, log_prob
+
+data = read_data("emcee_data.json")
+size = dimension(**data)
+walkers = max(32, 2 * size + 2)
+sampler = emcee.EnsembleSampler(walkers, size, log_prob, kwargs=data, vectorize=True)
+sampler.run_mcmc(np.random.default_rng(0).normal(0, 0.1, (walkers, size)), 200, thin_by=20)
+draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._families: dict[str, Distribution] = {}
+
+    def take(self, vector: str, index: str, expr: Take) -> str:
+        return f"{vector}[..., {index}]" if expr.dim else f"{vector}[..., {index}, None]"
+
+    def product(self, matrix: str, vector: str, expr: Product) -> tuple[str, int]:
+        return f"{vector} @ {matrix}{'.T' if expr.dim else '[:, None]'}", PRODUCT
+
+    def _add(self, term: str) -> str:
+        return call("lp += np.sum", [term, "axis=-1"], margin=4)
+
+    def _density(self, law: Law, x: Expr) -> str:
+        self._families[law.distribution.name] = law.distribution
+        return f"{law.distribution.name}_logp({', '.join(map(self.expr, (x, *law.arguments)))})"
+
+    def _family(self, distribution: Distribution) -> list[str]:
+        arguments, names = ["x", *distribution.arguments], self.names
+        self.names = {name: name for name in arguments}
+        body, self.names = self.expr(distribution.formula), names
+        if distribution.name == "uniform":
+            body += " + 0.0 * x"
+        return [f"def {distribution.name}_logp({', '.join(arguments)}):", f"    return {body}"]
+
+    def _unpack(self, parameter: Parameter, where: str) -> tuple[str, str | None]:
+        """Return the line that gives a parameter its value, and its log Jacobian."""
+        free = Ref(parameter.dim, f"free {parameter.name}")
+        self.names[free.name] = f"point[..., {where}]"
+        low, high = (bound and self.model.inlined(bound) for bound in parameter.law.bounds)
+        parts = {"u": free, "low": low, "high": high}
+
+        def fill(node: Expr) -> Expr:
+            if isinstance(node, Ref):
+                return parts[node.name] or node
+            operands = getattr(node, "arguments", ())
+            return operands[1] if getattr(node, "function", "") == "add" and operands[0] == number(0) else node
+
+        value, jacobian = (e and self.expr(transform(e, fill)) for e in TRANSFORMS[bool(low), bool(high)])
+        return f"{self.names[parameter.name]} = {value}", jacobian
+
+    def source(self) -> str:
+        model, unpack, terms = self.model, [], []
+        scalars, vectors = 0, list[str]()
+
+        def offset() -> str:
+            sizes = [v if vectors.count(v) == 1 else f"{vectors.count(v)} * {v}" for v in dict.fromkeys(vectors)]
+            return " + ".join([*([str(scalars)] * bool(scalars or not sizes)), *sizes])
+
+        for parameter in model.parameters:
+            start = offset()
+            scalars += parameter.dim is None
+            vectors += [self.sizes[parameter.dim]] if parameter.dim else []
+            line, jacobian = self._unpack(parameter, f"{start}{' : ' if vectors else ':'}{offset()}")
+            unpack.append(line)
+            terms += [self._add(jacobian) + "  # log Jacobian"] if jacobian else []
+        for step in model.steps:
+            if isinstance(step, Definition):
+                terms.append(f"{self.names[step.name]} = {self.expr(step.expr)}")
+            elif step.law.arguments:
+                terms.append(self._add(self._density(step.law, step.ref)))
+        for item in model.likelihoods:
+            weight = f"{self.expr(item.weight, ATOM)} * " if item.weight else ""
+            terms.append(self._add(weight + self._density(item.law, item.response)))
+        terms += [self._add(self.expr(factor.expr)) for factor in model.factors]
+        names = [self.names[name] for name in model.slices]
+        values = [f"{n}={n}{'' if p.dim else '[..., 0]'}" for n, p in zip(names, model.parameters, strict=True)]
+        needed = model.reads(*(b for p in model.parameters for b in p.law.bounds if b))
+        bounds = [self.names[name] for name in model.inputs if name in needed]
+        return self.module(
+            _IMPORTS,
+            *[self._family(distribution) for distribution in self._families.values()],
+            [call("def dimension", [*dict.fromkeys(vectors), "**_"], ":", 0), f"    return {offset()}"],
+            [
+                call("def constrain", ["point", *dict.fromkeys(vectors), *bounds, "**_"], ":", 0),
+                *indented([*unpack, call("return dict", values, margin=4)]),
+            ],
+            [
+                call("def log_prob", ["point", *self.input_names], ":", 0),
+                '    """The log posterior density of unconstrained points, one in each row."""',
+                *indented([*unpack, "", "lp = np.zeros(point.shape[:-1])", *terms]),
+                "    return np.where(np.isfinite(lp), lp, -np.inf)",
+            ],
+        )
+
+
+PRINTER = EmceePrinter

@@ -1,0 +1,82 @@
+"""Prints a model as a NumPyro function."""
+
+from harness.backends.printing import written_out
+from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
+from harness.model.expressions import Expr
+from harness.model.tree import Definition, Likelihood, Parameter
+
+_IMPORTS = {
+    "jax.": "import jax",
+    "jnp.": "import jax.numpy as jnp",
+    "numpyro.": "import numpyro",
+    "dist.": "import numpyro.distributions as dist",
+    "special.": "from jax.scipy import special",
+    "constraints.": "from numpyro.distributions import constraints",
+}
+
+type Statement = tuple[str | None, str]
+
+
+class NumPyroPrinter(PythonPrinter):
+    backend, filename = "numpyro", "model_numpyro.py"
+    helpers = array_helpers("jnp", "jnp.where", "special.erfc")
+    driver = driver("""\
+import jax
+import numpyro
+from model_numpyro import model
+
+numpyro.enable_x64()
+mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(model), num_warmup=1000, num_samples=1000)
+mcmc.run(jax.random.key(0), **read_data("numpyro_data.json"))
+draws = mcmc.get_samples()""")
+
+    def _factor(self, name: str, term: Expr) -> Statement:
+        total = f"jnp.sum({self.expr(term)})" if term.dim else self.expr(term)
+        return None, call("numpyro.factor", [f'"{name}"', total])
+
+    def _parameter(self, parameter: Parameter) -> list[Statement]:
+        name, law = self.names[parameter.name], parameter.law
+        prior = self.native(law)
+        if prior and not law.truncated:
+            return [(parameter.dim, call(f"{name} = numpyro.sample", [f'"{name}"', f"dist.{prior}"]))]
+        low, high = (bound and self.expr(bound) for bound in law.bounds)
+        if low and high:
+            support = f"interval({low}, {high})"
+        else:
+            support = f"greater_than({low})" if low else f"less_than({high})" if high else "real"
+        flat = f"dist.ImproperUniform(constraints.{support}, (), ())"
+        lines = [call(f"{name} = numpyro.sample", [f'"{name}"', flat])]
+        if prior:
+            site = self.claim(f"{name}_prior")
+            lines.append(call("numpyro.sample", [f'"{site}"', f"dist.{prior}", f"obs={name}"]))
+        return [(parameter.dim, line) for line in lines]
+
+    def _likelihood(self, likelihood: Likelihood) -> Statement:
+        law, response = likelihood.law, likelihood.response
+        name = self.names[response.name]
+        site = self.claim(name) if name in self._observed else name
+        self._observed.add(name)
+        if likelihood.weight or not law.distribution.numpyro:
+            return self._factor(site, written_out(law, response, likelihood.weight))
+        return response.dim, call("numpyro.sample", [f'"{site}"', f"dist.{self.native(law)}", f"obs={name}"])
+
+    def source(self) -> str:
+        self._observed: set[str] = set()
+        statements: list[Statement] = []
+        for step in self.model.steps:
+            if isinstance(step, Definition):
+                statements.append((None, f"{self.names[step.name]} = {self.expr(step.expr)}"))
+            else:
+                statements += self._parameter(step)
+        statements += map(self._likelihood, self.model.likelihoods)
+        statements += [self._factor(self.names[f.name], f.expr) for f in self.model.factors]
+        body, plate = [], None
+        for dim, line in statements:
+            if dim and dim != plate:
+                body.append(f'with numpyro.plate("{self.dims[dim]}", {self.sizes[dim]}):')
+            body += indented([line], int(dim is not None))
+            plate = dim
+        return self.module(_IMPORTS, [call("def model", self.input_names, ":", 0), *indented(body)])
+
+
+PRINTER = NumPyroPrinter

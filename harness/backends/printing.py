@@ -1,0 +1,133 @@
+"""What every printer shares: safe names, operator precedence and a program's inputs."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from harness.backends.protocol import Program
+from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, transform
+from harness.model.functions import FUNCTIONS
+from harness.model.tree import Law, Model, unused
+
+# One list for all backends, so that a quantity has the same name in all four programs.
+_RESERVED = frozenset(
+    """
+    for in while repeat until if then else true false target struct typedef export auto extern
+    var static int real complex vector row_vector matrix complex_vector complex_row_vector
+    complex_matrix array tuple simplex unit_vector sum_to_zero_vector sum_to_zero_matrix ordered
+    positive_ordered cholesky_factor_corr cholesky_factor_cov corr_matrix cov_matrix
+    row_stochastic_matrix column_stochastic_matrix functions model data parameters quantities
+    transformed generated lower upper offset multiplier jacobian print reject fatal_error profile
+    return break continue void get_lp chain draw np jnp jax numpyro dist constraints pm pt special
+    range sum dict coords point values log_prob constrain log_jacobian lp log_Phi log_ndtr ndtr
+    softplus log1m_exp is_positive Interval
+    """.split()  # noqa: SIM905
+) | set(keyword.kwlist)
+
+SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
+_OPERATORS = {"add": ("+", SUM), "subtract": ("-", SUM), "multiply": ("*", PRODUCT), "divide": ("/", PRODUCT)}
+
+
+class Printer(ABC):
+    backend: ClassVar[str]
+    filename: ClassVar[str]
+    # Functions that a program defines for itself when it uses them.
+    helpers: ClassVar[dict[str, str]] = {}
+    first_index: ClassVar[int] = 0
+    # A script that samples the program without the harness.
+    driver: ClassVar[str]
+
+    def __init__(self, model: Model) -> None:
+        self.model = model = model.density_only()
+        self._taken = set(_RESERVED)
+        self._used_helpers: set[str] = set()
+        named = [*model.slices, *model.inputs, *model.definitions, *(f.name for f in model.factors)]
+        self.names = {name: self.claim(name) for name in named}
+        self.dims = {dim: self.claim(dim) for dim in model.sizes}
+        self.sizes = {dim: self.claim("N" if dim == "row" else f"N_{dim}") for dim in model.sizes}
+
+    def claim(self, wish: str) -> str:
+        name = re.sub(r"[^A-Za-z0-9_]", "_", wish).strip("_")[:80]
+        name = name if name[:1].isalpha() else f"x{name}"
+        if name in _RESERVED or re.search(r"_(lp|lu?p[dm]f|l?c?cdf|rng|jacobian|logp)$", name):
+            name += "_"
+        self._taken.add(name := unused(name, self._taken))
+        return name
+
+    @abstractmethod
+    def source(self) -> str: ...
+
+    def program(self, options: dict[str, Any] | None = None) -> Program:
+        inputs: dict[str, Any] = {name: self.model.sizes[dim] for dim, name in self.sizes.items()}
+        for name, item in self.model.inputs.items():
+            shift = self.first_index * (item.kind == "index")
+            inputs[self.names[name]] = (item.value + shift)[...] if shift else item.value
+        names = {name: self.names[name] for name in self.model.slices}
+        return Program(self.backend, self.source(), inputs, names, options=options or {})
+
+    def helper_sources(self) -> list[str]:
+        return [source for name, source in self.helpers.items() if name in self._used_helpers]
+
+    def expr(self, expr: Expr, context: int = SUM) -> str:
+        text, precedence = self._node(expr)
+        return f"({text})" if precedence < context else text
+
+    def _node(self, expr: Expr) -> tuple[str, int]:
+        match expr:
+            case Number(value=value):
+                return self.number(value), SIGN if value < 0 else ATOM
+            case Ref():
+                return self.ref(expr), ATOM
+            case Take(vector=vector, index=index):
+                return self.take(self.expr(vector, ATOM), self.names[index], expr), ATOM
+            case Product(matrix=matrix, vector=vector):
+                return self.product(self.names[matrix], self.expr(vector, ATOM), expr)
+        assert isinstance(expr, Call)
+        return self.call(expr)
+
+    def call(self, expr: Call) -> tuple[str, int]:
+        a, b = expr.arguments[0], expr.arguments[-1]
+        if expr.function == "negate":
+            return f"-{self.expr(a, POWER)}", SIGN
+        if expr.function == "power":
+            return f"{self.expr(a, ATOM)} ** {self.expr(b, ATOM)}", POWER
+        if expr.function in _OPERATORS:
+            symbol, precedence = _OPERATORS[expr.function]
+            left, right = self.expr(a, precedence), self.expr(b, precedence + 1)
+            return f"{left} {self.operator(symbol, a, b)} {right}", precedence
+        name = FUNCTIONS[expr.function].spelling[self.backend]
+        self._used_helpers.add(name)
+        return f"{name}({', '.join(map(self.expr, expr.arguments))})", ATOM
+
+    def number(self, value: float) -> str:
+        return repr(value)
+
+    def ref(self, ref: Ref) -> str:
+        return self.names[ref.name]
+
+    def operator(self, symbol: str, left: Expr, right: Expr) -> str:
+        return symbol
+
+    def take(self, vector: str, index: str, expr: Take) -> str:
+        return f"{vector}[{index}]"
+
+    def product(self, matrix: str, vector: str, expr: Product) -> tuple[str, int]:
+        return f"{matrix} @ {vector}", PRODUCT
+
+    def argument(self, expr: Expr) -> str:
+        return self.expr(expr)
+
+    def native(self, law: Law) -> str | None:
+        """Return the library's own spelling of a law, if it has one."""
+        template: str | None = getattr(law.distribution, self.backend)
+        return template and template.format(**{k: self.argument(e) for k, e in law.named.items()})
+
+
+def written_out(law: Law, x: Expr, weight: Expr | None = None) -> Expr:
+    """Return a law's elementwise log density, for a library that has no exact form of it."""
+    arguments = law.named | {"x": x}
+    density = transform(law.distribution.formula, lambda e: arguments[e.name] if isinstance(e, Ref) else e)
+    return weight * density if weight else density

@@ -1,0 +1,161 @@
+"""What passes between the harness and a runner. A runner never sees a Model."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import types
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from harness.arrays import Array, Values
+from harness.errors import BackendError, suggestion
+from harness.optimize.gaussian import Gaussian
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    backend: str
+    source: str
+    inputs: Mapping[str, Any]
+    # The program's name for each parameter of the model, in the order of the shared layout.
+    names: Mapping[str, str] = field(default_factory=dict)
+    # Where a program written by hand came from. A generated one has no path.
+    path: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def shapes(self) -> tuple[Any, ...]:
+        """What a compiler that specialises on sizes must tell programs apart by."""
+        return tuple(
+            (name, value.shape, value.dtype.kind) if isinstance(value, np.ndarray) else (name, value)
+            for name, value in self.inputs.items()
+        )
+
+    def module(self) -> types.ModuleType:
+        """Run a Python program's source, and return what it defines."""
+        module = types.ModuleType(f"{self.backend}_program")
+        module.__file__ = str(self.path or module.__name__)
+        sys.modules[module.__name__] = module
+        if self.path and str(self.path.parent) not in sys.path:
+            sys.path.append(str(self.path.parent))
+        exec(compile(self.source, module.__file__, "exec"), module.__dict__)
+        return module
+
+    def entry(self, module: types.ModuleType, default: str) -> Any:
+        name = self.options.get("function") or default
+        if not hasattr(module, name):
+            known = [key for key, item in vars(module).items() if inspect.isfunction(item)]
+            raise BackendError(f"{module.__file__} defines no {name!r}.{suggestion(name, known)}")
+        return getattr(module, name)
+
+    def arguments(self, function: Callable[..., Any], skip: int = 0) -> dict[str, Any]:
+        """Return the inputs that a function names. An argument `data` gets them all."""
+        chosen = {}
+        for name, item in list(inspect.signature(function).parameters.items())[skip:]:
+            if item.kind is item.VAR_KEYWORD:
+                chosen |= self.inputs
+            elif name in self.inputs or name == "data":
+                chosen[name] = self.inputs.get(name, self.inputs)
+            elif item.default is item.empty and item.kind is not item.VAR_POSITIONAL:
+                raise BackendError(
+                    f"{function.__name__}() needs {name!r}, which is not in the data. "
+                    f"Supply it under the contender's `data`.{suggestion(name, self.inputs)}"
+                )
+        return chosen
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One request for draws. A setting of None leaves the library's own default."""
+
+    chains: int
+    draws: int
+    cores: int
+    seed: tuple[int, ...]
+    warmup: int | None = None
+    thin: int | None = None
+    target_accept: float | None = None
+    max_depth: int | None = None
+    # With a preconditioner, the sampler is the tuned one, and there are starts.
+    gaussian: Gaussian | None = None
+    starts: Probe | None = None
+
+    def chain_seed(self, chain: int) -> int:
+        return int(np.random.SeedSequence([*self.seed, chain]).generate_state(1)[0] >> 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Points, both in the shared unconstrained layout and as values under the program's names."""
+
+    points: Array | None
+    values: Values
+
+    def only(self, sizes: Mapping[str, int | None]) -> Probe | None:
+        """Return the probe cut down to a program's own parameters, if it has them all."""
+        for name, size in sizes.items():
+            if name not in self.values or size not in (None, self.values[name][0].size):
+                return None
+        return Probe(self.points, {name: self.values[name] for name in sizes})
+
+    def each(self) -> list[dict[str, Array]]:
+        rows = zip(*self.values.values(), strict=True)
+        return [dict(zip(self.values, row, strict=True)) for row in rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Densities:
+    log_density: Array
+    gradient: Array | None = None
+    # The values that the density is over, with no Jacobian. If none, it is over the points.
+    over: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Draws with axes (chain, walker, step, ...). A NUTS chain is a single walker."""
+
+    # Values under the program's names, or else points in the shared layout.
+    draws: Values | Array
+    # What the library reports that it did: `algorithm`, `warmup`, `thin` and so on.
+    settings: dict[str, Any]
+    # Density or gradient evaluations after warm-up.
+    evaluations: int
+    diverging: Array | None = None
+    # Whether a chain's walkers steer one another.
+    coupled: bool = False
+
+
+class Runner(Protocol):
+    # False if the program came out of a cache.
+    compiled: bool
+    versions: dict[str, str]
+
+    def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
+        """Compile the program, for this plan and those that differ only in numbers."""
+
+    def log_density(self, probe: Probe) -> Densities | None:
+        """Evaluate the program; None if its parameters are not those of the probe."""
+
+    def sample(self, plan: Plan) -> Batch:
+        """Warm up, and draw."""
+
+    def resume(self, plan: Plan) -> Batch:
+        """Draw more, from where the chains stopped."""
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """Return the settings that are not None, so that a library's defaults fill the rest."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def nuts_batch(chains: list[dict[str, Array]], settings: dict[str, Any]) -> Batch:
+    """Stack chains that each hold their values, `diverging__` and `steps__`."""
+    stacked = {name: np.stack([chain[name] for chain in chains])[:, None] for name in chains[0]}
+    diverging, steps = stacked.pop("diverging__"), stacked.pop("steps__")
+    return Batch(stacked.get("point__", stacked), settings, int(steps.sum()), diverging.astype(bool))

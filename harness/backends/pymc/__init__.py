@@ -1,0 +1,1 @@
+"""PyMC, sampled by nutpie or by its own NUTS."""

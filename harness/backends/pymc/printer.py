@@ -1,0 +1,79 @@
+"""Prints a model as a function that builds a PyMC model."""
+
+from harness.backends.printing import written_out
+from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
+from harness.model.expressions import Expr
+from harness.model.tree import Definition, Law, Likelihood, Parameter
+
+_IMPORTS = {
+    "pm.": "import pymc as pm",
+    "pt.": "import pytensor.tensor as pt",
+    "Interval(": "from pymc.distributions.transforms import Interval",
+}
+
+
+class PyMCPrinter(PythonPrinter):
+    backend, filename = "pymc", "model_pymc.py"
+    helpers = array_helpers("pt", "pt.switch", "pt.erfc")
+    driver = driver("""\
+import pymc as pm
+from model_pymc import model
+
+posterior = pm.sample(model=model(**read_data("pymc_data.json")), chains=4).posterior
+draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items()}""")
+
+    def _dims(self, *dims: str | None) -> list[str]:
+        quoted = [f'"{self.dims[dim]}"' for dim in dims if dim]
+        return [f"dims=({', '.join(quoted)})"] if len(quoted) > 1 else [f"dims={q}" for q in quoted]
+
+    def _variable(self, target: str, name: str, law: Law, *extra: str) -> str:
+        family, _, arguments = str(self.native(law)).partition("(")
+        return call(f"{target}pm.{family}", [f'"{name}"', *filter(None, [arguments[:-1]]), *extra])
+
+    def _potential(self, name: str, term: Expr) -> str:
+        return call("pm.Potential", [f'"{name}"', self.expr(term)])
+
+    def _parameter(self, parameter: Parameter) -> str:
+        name, law, extra = self.names[parameter.name], parameter.law, self._dims(parameter.dim)
+        if law.truncated:
+            low, high = law.bounds
+            inside = (low + high) / 2 if low and high else low + 1 if low else high and high - 1
+            assert inside is not None
+            shape = self.sizes[parameter.dim] if parameter.dim else "()"
+            bounds = ", ".join(self.expr(bound) if bound else "None" for bound in (low, high))
+            extra.append(f"default_transform=Interval(bounds_fn=lambda *_: ({bounds}))")
+            extra.append(f"initval=pt.full({shape}, {self.expr(inside)})")
+        return self._variable(f"{name} = ", name, law, *extra)
+
+    def _likelihood(self, likelihood: Likelihood) -> str:
+        law, response = likelihood.law, likelihood.response
+        name = self.names[response.name]
+        site = self.claim(f"{name}_likelihood")
+        if likelihood.weight or not law.distribution.pymc:
+            return self._potential(site, written_out(law, response, likelihood.weight))
+        return self._variable("", site, law, f"observed={name}", *self._dims(response.dim))
+
+    def source(self) -> str:
+        model, body = self.model, []
+        for key, item in model.inputs.items():
+            name = self.names[key]
+            body.append(call(f"{name} = pm.Data", [f'"{name}"', name, *self._dims(*item.dims)]))
+        body.append("")
+        for step in model.steps:
+            if isinstance(step, Definition):
+                body.append(f"{self.names[step.name]} = {self.expr(step.expr)}")
+            else:
+                body.append(self._parameter(step))
+        body += map(self._likelihood, model.likelihoods)
+        body += [self._potential(self.names[factor.name], factor.expr) for factor in model.factors]
+        coords = ", ".join(f'"{self.dims[dim]}": range({size})' for dim, size in self.sizes.items())
+        function = [
+            f"coords = {{{coords}}}",
+            "with pm.Model(coords=coords) as model:",
+            *indented(body),
+            "return model",
+        ]
+        return self.module(_IMPORTS, [call("def model", self.input_names, ":", 0), *indented(function)])
+
+
+PRINTER = PyMCPrinter

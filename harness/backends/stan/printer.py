@@ -1,0 +1,157 @@
+"""Prints a model as a Stan program."""
+
+import textwrap
+
+from harness.backends.printing import ATOM, PRODUCT, Printer, written_out
+from harness.backends.python_printing import driver
+from harness.model.expressions import Call, Expr, Number, Product, Ref, names_in, number
+from harness.model.tree import Definition, Input, Likelihood, Model, Parameter
+
+_HELPERS = {
+    "log_Phi": """\
+// The log of the normal CDF. Below -37 erfc underflows, and a series takes over.
+real log_Phi(real x) {
+  if (x > -37) {
+    return log(0.5 * erfc(-x / sqrt2()));
+  }
+  real r = inv_square(x);
+  return std_normal_lpdf(x) - log(-x) + log1m(r * (1 - r * (3 - r * (15 - r * 105))));
+}
+vector log_Phi(vector x) {
+  if (min(x) > -37) {
+    return log(erfc(x * (-1 / sqrt2()))) - log2();
+  }
+  vector[rows(x)] y;
+  for (i in 1:rows(x)) {
+    y[i] = log_Phi(x[i]);
+  }
+  return y;
+}""",
+    "is_positive": """\
+real is_positive(real x) {
+  return x > 0;
+}
+vector is_positive(vector x) {
+  vector[rows(x)] y;
+  for (i in 1:rows(x)) {
+    y[i] = x[i] > 0;
+  }
+  return y;
+}""",
+}
+
+
+class StanPrinter(Printer):
+    backend, filename, helpers, first_index = "stan", "model.stan", _HELPERS, 1
+    driver = driver("""\
+from cmdstanpy import CmdStanModel
+
+fit = CmdStanModel(stan_file=HERE / "model.stan").sample(HERE / "stan_data.json", sig_figs=17)
+draws = fit.stan_variables()""")
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._precomputed: dict[Expr, str] = {}
+        self._transformed_data: list[str] = []
+        self._is_precomputing = False
+
+    def number(self, value: float) -> str:
+        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e4 else repr(value)
+
+    def ref(self, ref: Ref) -> str:
+        item, name = self.model.inputs.get(ref.name), self.names[ref.name]
+        return f"to_vector({name})" if item and item.kind == "count" else name
+
+    def argument(self, expr: Expr) -> str:
+        return self.names[expr.name] if isinstance(expr, Ref) else self.expr(expr)
+
+    def operator(self, symbol: str, left: Expr, right: Expr) -> str:
+        elementwise = right.dim and (symbol == "/" or (symbol == "*" and left.dim))
+        return f".{symbol}" if elementwise else symbol
+
+    def product(self, matrix: str, vector: str, expr: Product) -> tuple[str, int]:
+        return (f"{matrix} * {vector}", PRODUCT) if expr.dim else (f"dot_product({matrix}, {vector})", ATOM)
+
+    def call(self, expr: Call) -> tuple[str, int]:
+        read = names_in(expr)
+        if expr.dim and read <= self.model.inputs.keys() and not self._is_precomputing:
+            return self._precompute(expr, min(read)), ATOM
+        a, b = expr.arguments[0], expr.arguments[-1]
+        if expr.function == "power":
+            is_square = b == number(2)
+            return f"square({self.expr(a)})" if is_square else f"pow({self.expr(a)}, {self.expr(b)})", ATOM
+        if expr.function == "divide" and isinstance(b, Number):
+            # A real divisor rules out integer division.
+            return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT
+        return super().call(expr)
+
+    def _precompute(self, expr: Expr, source: str) -> str:
+        if expr not in self._precomputed:
+            name = self._precomputed[expr] = self.claim(f"{source}_term")
+            self._is_precomputing = True
+            self._transformed_data.append(f"{self._type(expr.dim)} {name} = {self.expr(expr)};")
+            self._is_precomputing = False
+        return self._precomputed[expr]
+
+    def _type(self, dim: str | None, bounds: str = "") -> str:
+        return f"vector{bounds}[{self.sizes[dim]}]" if dim else f"real{bounds}"
+
+    def _input(self, name: str, item: Input) -> str:
+        sizes = ", ".join(self.sizes[dim] for dim in item.dims)
+        if item.kind == "real":
+            kind = ("real", f"vector[{sizes}]", f"matrix[{sizes}]")[len(item.dims)]
+        else:
+            bounds = f"lower=1, upper={self.sizes[item.target]}" if item.target else "lower=0"
+            kind = f"array[{sizes}] int<{bounds}>" if sizes else f"int<{bounds}>"
+        return f"{kind} {self.names[name]};"
+
+    def _declaration(self, parameter: Parameter) -> str:
+        bounds = [
+            f"{side}={self.expr(self.model.inlined(bound))}"
+            for side, bound in zip(("lower", "upper"), parameter.law.bounds, strict=True)
+            if bound
+        ]
+        limits = f"<{', '.join(bounds)}>" if bounds else ""
+        return f"{self._type(parameter.dim, limits)} {self.names[parameter.name]};"
+
+    def _increment(self, term: Expr) -> str:
+        return f"target += sum({self.expr(term)});" if term.dim else f"target += {self.expr(term)};"
+
+    def _likelihood(self, likelihood: Likelihood) -> str:
+        law, response, weight = likelihood.law, likelihood.response, likelihood.weight
+        if weight:
+            return f"target += dot_product({self.expr(weight)}, {self.expr(written_out(law, response))});"
+        if law.distribution.stan:
+            return f"{self.argument(response)} ~ {self.native(law)};"
+        return self._increment(written_out(law, response))
+
+    def source(self) -> str:
+        model, statements = self.model, []
+        for step in model.steps:
+            name = self.names[step.name]
+            if isinstance(step, Definition):
+                statements.append(f"{self._type(step.expr.dim)} {name} = {self.expr(step.expr)};")
+            elif prior := self.native(step.law):
+                statements.append(f"{name} ~ {prior};")
+        statements += map(self._likelihood, model.likelihoods)
+        statements += [self._increment(factor.expr) for factor in model.factors]
+        parameters = list(map(self._declaration, model.parameters))
+        blocks = {
+            "functions": self.helper_sources(),
+            "data": [
+                *(f"int<lower=1> {size};" for size in self.sizes.values()),
+                *(self._input(name, item) for name, item in model.inputs.items()),
+            ],
+            "transformed data": self._transformed_data,
+            "parameters": parameters,
+            "model": statements,
+        }
+        parts = [
+            f"{title} {{\n{textwrap.indent('\n'.join(lines), '  ')}\n}}\n"
+            for title, lines in blocks.items()
+            if lines
+        ]
+        return "".join(["// Generated by ppl-harness from the model's config.\n", *parts])
+
+
+PRINTER = StanPrinter

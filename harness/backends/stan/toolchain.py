@@ -1,0 +1,121 @@
+"""Finds the user's CmdStan or installs conda-forge's, and compiles programs with it."""
+
+import asyncio
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import cmdstanpy
+
+from harness.cache import built, digest
+from harness.errors import BackendError
+from harness.paths import cache_root
+
+PACKAGE = "cmdstan>=2.39,<2.40"
+OLDEST = (2, 37)
+
+
+def _make_can_use(path: Path) -> bool:
+    return re.fullmatch(r"[A-Za-z0-9_./+-]+", str(path)) is not None
+
+
+def plain_temporary_folder() -> Path:
+    return next(filter(_make_can_use, [Path(tempfile.gettempdir()), Path("/tmp")]))
+
+
+def _plain_alias(prefix: Path) -> Path:
+    """Return a path to the folder that has nothing in it for make to misread."""
+    if _make_can_use(prefix):
+        return prefix
+    links = plain_temporary_folder() / f"ppl-harness-{os.getuid()}"
+    links.mkdir(mode=0o700, exist_ok=True)
+    status = links.lstat()
+    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o022:
+        raise BackendError(f"{links} is not this user's private folder. Remove it, and try again.")
+    link = links / digest(str(prefix))
+    try:
+        link.symlink_to(prefix)
+    except FileExistsError:
+        pass  # Its name fixes where it points.
+    return link
+
+
+async def _install(prefix: Path, alias: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect())
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
+        await rattler.install(
+            records, prefix, Path(downloads), show_progress=False, alternative_target_prefix=alias
+        )
+
+
+def _own_cmdstan(notify: Callable[[str], None]) -> Path:
+    key = digest(PACKAGE, str(cache_root()))
+    prefix = cache_root() / "cmdstan" / key
+    alias = _plain_alias(prefix)
+
+    def install(_: Path) -> None:
+        notify(f"No CmdStan found. Installing conda-forge's into {prefix} (1 GB, once).")
+        try:
+            asyncio.run(_install(prefix, alias))
+        except Exception as error:
+            raise BackendError(
+                f"CmdStan could not be installed from conda-forge: {error}\n"
+                "Install it yourself, and set CMDSTAN to its folder."
+            ) from error
+
+    built("cmdstan", key, "bin/cmdstan/src/cmdstan/main.o", install)
+    return alias / "bin" / "cmdstan"
+
+
+def _users_cmdstan() -> Path | None:
+    try:
+        path = Path(cmdstanpy.cmdstan_path())
+    except ValueError as error:
+        if os.environ.get("CMDSTAN"):
+            raise BackendError(f"CMDSTAN is set, but unusable: {error}") from error
+        return None
+    return path if (cmdstanpy.cmdstan_version() or OLDEST) >= OLDEST else None
+
+
+@cache
+def activate(notify: Callable[[str], None]) -> str:
+    """Set this process up to compile, and return CmdStan's version."""
+    home = _users_cmdstan() or _own_cmdstan(notify)
+    os.environ["CMDSTAN"] = str(home)
+    # conda-forge's CmdStan links only with the compiler that came with it.
+    compilers = [*home.parent.glob("*-conda-*-g++"), *home.parent.glob("*-apple-*-clang++")]
+    if compilers:
+        os.environ["PATH"] = f"{home.parent}{os.pathsep}{os.environ.get('PATH', '')}"
+        os.environ["CXX"] = str(compilers[0])
+    found = re.search(r"CMDSTAN_VERSION\s*:?=\s*(\S+)", (home / "makefile").read_text())
+    return found[1] if found else "unknown"
+
+
+def executable(source: str, beside: Path | None, version: str) -> tuple[Path, bool]:
+    """Return a program's executable, and whether it had to be compiled."""
+    includes = {"include-paths": [str(beside.parent)]} if beside and "#include" in source else {}
+    included = cmdstanpy.compilation.src_info(str(beside), includes)["included_files"] if includes else []
+    flags = {} if beside else {"O1": True}
+
+    def compile_into(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=plain_temporary_folder()) as scratch:
+            path = Path(scratch) / "model.stan"
+            path.write_text(source, "utf-8")
+            try:
+                product = cmdstanpy.compile_stan_file(path, stanc_options=includes | flags)
+            except ValueError as error:
+                log = str(error).replace(str(path), str(beside or path.name))
+                start = re.search(r"(Syntax|Semantic) error", log)
+                reason = log[start.start() :].partition("\nmake")[0] if start else log[-2000:]
+                raise BackendError(f"Stan could not compile the program. {reason.strip()}") from None
+            shutil.copy(product, folder / "model")
+
+    key = digest(source, [Path(name).read_bytes() for name in included], flags, version, os.environ["CMDSTAN"])
+    return built("stan", key, "model", compile_into)

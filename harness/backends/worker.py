@@ -1,0 +1,68 @@
+"""The process in which one backend runs. It answers pickled requests on its standard streams."""
+
+import os
+import pickle
+import queue
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from importlib import import_module
+from typing import IO, Any
+
+from harness.errors import HarnessError
+
+
+def _listen(stream: IO[bytes], requests: queue.Queue[bytes]) -> None:
+    while size := int.from_bytes(stream.read(8)):
+        requests.put(stream.read(size))
+    # The harness is gone, however it ended. Take any compiler or sampler down too.
+    shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, HarnessError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if "site-packages" not in f.filename and "/harness/" not in f.filename]
+    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own and os.path.isfile(own[-1].filename) else ""
+    return f"{type(error).__name__}: {str(error).strip()[:1500]}{where}"
+
+
+def serve(backend: str) -> None:
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    requests: queue.Queue[bytes] = queue.Queue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+
+    def send(kind: str, content: Any, seconds: float = 0.0) -> None:
+        pickle.dump((kind, content, seconds), outgoing, pickle.HIGHEST_PROTOCOL)
+        outgoing.flush()
+
+    def notify(message: str) -> None:
+        send("notice", message)
+
+    runners: dict[str, Any] = {}
+    module = import_module(f"harness.backends.{backend}.runner")
+    while True:
+        name, method, arguments = pickle.loads(requests.get())
+        started = time.perf_counter()
+        try:
+            if method == "load":
+                runners[name] = module.RUNNER(*arguments, notify)
+                result = runners[name].compiled, runners[name].versions
+            else:
+                result = getattr(runners[name], method)(*arguments)
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            send("error", _explain(error))
+        else:
+            send("result", result, time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])

@@ -1,0 +1,1 @@
+"""Reading tables from files and DataFrames, and giving their cells a meaning."""

@@ -1,0 +1,175 @@
+"""A table whose columns are read on demand, as numbers or as labels."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Array
+from harness.data import cells
+from harness.data.files import Source
+from harness.errors import InputError, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A categorical column. A code of -1 marks a missing value."""
+
+    codes: Array
+    levels: tuple[str, ...]
+
+    def regrouped(self, new_of_old: Sequence[str | None], levels: Sequence[str]) -> Labels:
+        position: dict[str | None, int] = {level: i for i, level in enumerate(levels)}
+        lookup = np.array([*(position.get(new, -1) for new in new_of_old), -1])
+        return Labels(lookup[self.codes], tuple(levels))
+
+
+def label_of(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return unicodedata.normalize("NFC", str(value).strip())
+
+
+def _natural_order(labels: set[str]) -> list[str]:
+    try:
+        if all(math.isfinite(float(label)) for label in labels):
+            return sorted(labels, key=lambda label: (float(label), label))
+    except ValueError:
+        pass
+    return sorted(labels, key=lambda label: (label.casefold(), label))
+
+
+class Table:
+    def __init__(self, source: Source, decimal: str | None = None, case: str | None = None) -> None:
+        self.source, self._decimal, self._case = source, decimal, case
+        self.names = [label_of(name) for name in source.frame.columns]
+        self.row_numbers = source.frame.index.to_numpy()
+        self.notes: list[str] = []
+        self._numbers: dict[str, tuple[Array, Array]] = {}
+        self._labels: dict[str, Labels] = {}
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def find(self, name: str) -> str | None:
+        """Return the header that a name means: itself, or else its one match in any case."""
+        name = label_of(name)
+        found = [n for n in self.names if n == name]
+        found = found or [n for n in self.names if n.casefold() == name.casefold()]
+        if len(found) > 1:
+            raise InputError(f"{self.source.name} has {len(found)} columns named {name!r}.")
+        return found[0] if found else None
+
+    def error(self, name: str, where: Array, problem: str) -> InputError:
+        rows = self.row_numbers[where].tolist()
+        noun = "rows" if len(rows) > 1 else "row"
+        return InputError(f"{self.source.name}, column {name!r}, {noun} {listed(rows)}: {problem}")
+
+    def _series(self, name: str) -> pd.Series:
+        return self.source.frame.iloc[:, self.names.index(name)]
+
+    def _parsed(self, name: str) -> tuple[Array, Array]:
+        """Return a column's numbers, with NaN where there is none, and where it holds text."""
+        if name not in self._numbers:
+            series = self._series(name)
+            if pd.api.types.is_numeric_dtype(series.dtype):
+                numbers = series.to_numpy(dtype=float, na_value=np.nan)
+                self._numbers[name] = numbers, np.zeros(len(self), dtype=bool)
+            else:
+                try:
+                    self._numbers[name] = cells.parse(series, self._decimal, lambda: self._mark)
+                except cells.AmbiguousNumber as doubt:
+                    raise self.error(name, doubt.where, str(doubt)) from None
+        return self._numbers[name]
+
+    @cached_property
+    def _mark(self) -> str | None:
+        return cells.file_mark(self.source.frame, self.source.continental)
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether a column holds labels. One of mostly numbers does not: its text is a slip."""
+        numbers, is_text = self._parsed(name)
+        if isinstance(self._series(name).dtype, pd.CategoricalDtype):
+            return not cells.are_truth_words(self.labels(name).levels)
+        if not is_text.any():
+            return False
+        words = set(self._series(name)[is_text])
+        # Counts such as 0, 1, 2, 3+ are labels; a measurement with one typing slip is not.
+        few_values = len(np.unique(numbers)) <= 10 and is_text.sum() >= 3 * len(words)
+        return bool(few_values or is_text.sum() >= np.isfinite(numbers).sum())
+
+    def numbers(self, name: str) -> Array:
+        numbers, is_text = self._parsed(name)
+        if is_text.any():
+            example = label_of(self._series(name)[is_text].iloc[0])
+            raise self.error(
+                name,
+                is_text,
+                f"{example!r} is not a number. If the column holds labels, write "
+                f'factor({name}) in a formula, or compare it: {name} == "{example}".',
+            )
+        return numbers
+
+    def labels(self, name: str) -> Labels:
+        if name not in self._labels:
+            series = self._series(name)
+            codes, distinct = pd.factorize(series)
+            typed = [label_of(value) for value in distinct]
+            spelling = self._spellings(name, typed, np.bincount(codes + 1)[1:])
+            merged = [spelling.get(label) for label in typed]
+            levels = _natural_order(set(spelling.values()))
+            if isinstance(series.dtype, pd.CategoricalDtype):
+                declared = [spelling.get(label_of(c)) for c in series.dtype.categories]
+                levels = [level for level in dict.fromkeys(declared) if level is not None]
+            self._labels[name] = Labels(codes, ()).regrouped(merged, levels)
+        return self._labels[name]
+
+    def _spellings(self, name: str, typed: list[str], counts: Array) -> dict[str, str]:
+        """Map each label to its most usual spelling, where only letter case differs."""
+        kin: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for label, count in zip(typed, counts, strict=True):
+            if label:
+                kin[label if self._case == "keep" else label.casefold()][label] += count
+        mixed = [sorted(forms) for forms in kin.values() if len(forms) > 1]
+        for forms in mixed if self._case is None else ():
+            odd = [f for f in forms if f not in (f.upper(), f.lower(), f.title(), f.capitalize())]
+            # Genotypes (AA, Aa) and generated ids (xYz, XyZ) differ by case on purpose.
+            if len(odd) > 1 or len(set(filter(str.isalpha, forms[0].casefold()))) < 2:
+                raise InputError(
+                    f"{self.source.name}, column {name!r}: {forms[0]!r} and {forms[1]!r} differ "
+                    "only in letter case. Set the model's `letter_case` to ignore if they are "
+                    "one label, or to keep if they are two."
+                )
+        if mixed:
+            self.notes.append(
+                f"Column {name!r}: labels that differ only in case count as one "
+                f"({listed([' = '.join(forms) for forms in mixed], 3)})."
+            )
+        return {
+            label: min(forms, key=lambda form: (-forms[form], form))
+            for forms in kin.values()
+            for label in forms
+        }
+
+    def used(self) -> pd.DataFrame:
+        """Return the columns that were read, cleaned, in a form that reads back the same."""
+        columns: dict[str, object] = {}
+        for name in filter(lambda n: n in self._labels or n in self._numbers, self.names):
+            series = self._series(name)
+            if pd.api.types.is_numeric_dtype(series.dtype):
+                columns[name] = series.array
+            elif name not in self._labels and not self._numbers[name][1].any():
+                columns[name] = self._numbers[name][0]
+            else:
+                labels = self.labels(name)
+                column = pd.Categorical.from_codes(labels.codes, pd.Index(labels.levels))
+                declared = isinstance(series.dtype, pd.CategoricalDtype)
+                columns[name] = column if declared else pd.array(column, dtype="str")
+        return pd.DataFrame(columns)

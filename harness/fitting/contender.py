@@ -1,0 +1,177 @@
+"""One party to a comparison, and the accounting of its draws and its time."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from harness.agreement import convergence
+from harness.agreement.convergence import Convergence
+from harness.agreement.parity import Parity
+from harness.agreement.posterior import Posterior
+from harness.agreement.verdict import Standing
+from harness.backends import pool
+from harness.backends.protocol import Batch, Plan, Program
+from harness.errors import BackendError
+from harness.fitting.progress import Progress
+from harness.settings import Settings
+
+FIRST_DRAWS = 1000
+# Numbers held for one contender, and numbers that a worker returns at once.
+MAX_CELLS, CELLS_AT_ONCE = 400_000_000, 15_000_000
+
+
+class Contender:
+    """Draws that are already there, such as a stored run's."""
+
+    def __init__(self, name: str, settings: Settings, posterior: Posterior | None = None) -> None:
+        self.name, self.settings, self.posterior = name, settings, posterior
+        self.error: str | None = None
+        self.parity = Parity("not checked", "it is a stored run")
+        # A fault that its own diagnostics cannot see, such as a mode that it never visited.
+        self.blind_spot: str | None = None
+
+    @property
+    def convergence(self) -> Convergence | None:
+        if self.posterior is None or self.error:
+            return None
+        found = convergence.assess(self.posterior, self.settings.check)
+        if self.blind_spot:
+            return replace(found, problems=(self.blind_spot, *found.problems), curable=False)
+        return found
+
+    @property
+    def standing(self) -> Standing:
+        draws = self.posterior.count if self.posterior else 0
+        return Standing(self.error, self.parity, self.convergence, draws, not isinstance(self, Live))
+
+    def record(self) -> dict[str, Any]:
+        """Return this contender's part of result.json."""
+        found, standing = self.convergence, self.standing
+        return {
+            "status": standing.status,
+            "error": self.error,
+            "problems": list(found.problems) if found else [],
+            "parity": {"state": self.parity.state, "detail": self.parity.detail},
+            "min_ess": found and found.min_ess,
+            "max_rhat": found and found.max_rhat,
+            "divergences": found and found.divergences,
+            "autocorrelation_times": found and found.length,
+            "chains": self.posterior and self.posterior.draws.shape[1],
+            "draws": self.posterior and standing.draws // self.posterior.draws.shape[1],
+            "compiled": False,
+            "seconds": dict.fromkeys(["compile", "prepare", "sample", "total"], 0.0),
+            "algorithm": "stored run",
+            "speed": None,
+        }
+
+
+class Live(Contender, ABC):
+    """A program that runs in a backend's worker."""
+
+    def __init__(self, name: str, program: Program, settings: Settings, progress: Progress) -> None:
+        super().__init__(name, settings)
+        self.program, self.progress = program, progress
+        self.parity = Parity("not checked", "it did not run")
+        self.compiled, self.versions = False, dict[str, str]()
+        self.seconds = dict.fromkeys(["compile", "prepare", "sample"], 0.0)
+        self.repeat_speeds: list[float] = []
+        sampler = settings.sampler
+        self.plan = Plan(
+            sampler.chains, sampler.draws or FIRST_DRAWS, settings.cores, self.seed(), sampler.warmup,
+            sampler.thin, sampler.target_accept, sampler.max_depth,
+        )  # fmt: skip
+        # Draws for each chain that have been asked for and kept.
+        self.drawn = 0
+        self._requests = 0
+        self._reported: dict[str, Any] = {}
+        self._evaluations = 0
+        self._peak: float | None = None
+        self._worker: pool.Worker | None = None
+
+    def seed(self, *stream: int) -> tuple[int, ...]:
+        return (self.settings.seed, zlib.crc32(self.name.encode()), *stream)
+
+    @abstractmethod
+    def interpret(self, batch: Batch, rng: np.random.Generator) -> Posterior:
+        """Turn what the runner returned into the reported quantities."""
+
+    def request(self, method: str, *arguments: Any) -> tuple[Any, float]:
+        limit = self.settings.time_limit
+        if limit and method in ("sample", "resume"):
+            limit = max(limit - self.seconds["sample"], 1e-3)
+        elif limit:
+            limit = max(limit, 1800)
+        worker = self._worker = self._worker or pool.worker(self.program.backend)
+        reply = worker.request(self.name, method, *arguments, notify=self.progress.notice, limit=limit)
+        self._peak = worker.peak_megabytes()
+        return reply
+
+    def load(self) -> None:
+        (self.compiled, self.versions), self.seconds["compile"] = self.request("load", self.program, self.plan)
+
+    def room(self) -> int:
+        """Return the most draws for each chain that the budget allows."""
+        assert self.posterior is not None
+        budget = min(self.settings.check.max_draws, MAX_CELLS // len(self.posterior.draws))
+        return budget * self.drawn // self.posterior.count
+
+    def grow(self, draws: int) -> None:
+        """Bring each chain up to this many draws."""
+        self.progress.step(f"{self.name}: sampling {self.plan.chains} chains of {draws:,} draws")
+        while self.drawn < draws:
+            at_once = max(CELLS_AT_ONCE // (self.width() * self.plan.chains), FIRST_DRAWS)
+            count = math.ceil((draws - self.drawn) / math.ceil((draws - self.drawn) / at_once))
+            self._requests += 1
+            plan = replace(self.plan, draws=count, seed=self.seed(self._requests))
+            batch, seconds = self.request("resume" if self.drawn else "sample", plan)
+            self.seconds["sample"] += seconds
+            self._evaluations += batch.evaluations
+            more = self.interpret(batch, np.random.default_rng(self.seed(self._requests, 1 << 20)))
+            if self.drawn and self.posterior:
+                self.posterior = self.posterior.extended(more)
+            else:
+                self.posterior, self._reported = more, batch.settings
+            self.drawn += count
+
+    def restart(self, stream: int) -> None:
+        """Forget the draws and their time, and move on to other seeds."""
+        self.drawn, self.posterior, self._requests = 0, None, stream
+        self.seconds = self.seconds | {"sample": 0.0}
+
+    def width(self) -> int:
+        return len(self.posterior.draws) if self.posterior else 1
+
+    @property
+    def speed(self) -> float | None:
+        found = self.convergence
+        return found and found.min_ess / (self.seconds["prepare"] + self.seconds["sample"])
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {
+            "compiled": self.compiled,
+            "seconds": self.seconds | {"total": sum(self.seconds.values())},
+            "backend": self.program.backend,
+            "algorithm": None,
+            **self._reported,
+            "target_accept": self.plan.target_accept,
+            "speed": self.speed,
+            "repeat_speeds": self.repeat_speeds,
+            "evaluations": self._evaluations,
+            "peak_megabytes": self._peak,
+            "versions": self.versions,
+        }
+
+
+def guarded(contender: Contender, action: Any, *arguments: Any) -> None:
+    """Do something for one contender. If it fails, that costs the others nothing."""
+    if contender.error is None:
+        try:
+            action(*arguments)
+        except BackendError as error:
+            contender.error, contender.posterior = str(error), None

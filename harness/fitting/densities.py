@@ -1,0 +1,62 @@
+"""Asks each program for its density, and records whether it is the one that it should be."""
+
+import numpy as np
+
+from harness.agreement import parity
+from harness.agreement.parity import Parity, Reference
+from harness.backends.protocol import Densities
+from harness.fitting.by_hand import ByHand, parameter_values
+from harness.fitting.contender import Live, guarded
+from harness.fitting.generated import Generated
+from harness.model.evaluate import constrain
+from harness.model.tree import Model
+from harness.optimize.tuning import Tuning
+
+
+def check_against_model(contenders: list[Live], plain: Model, tuning: Tuning, rng: np.random.Generator) -> None:
+    points, plain_points, reference = parity.reference(plain, tuning, rng)
+    scope = constrain(plain, plain_points)
+    shared = {p.name: scope[p.name][:, slice(None) if p.dim else 0] for p in plain.parameters}
+    for output in plain.outputs:
+        if output.element is not None:
+            shared[output.name] = shared[output.label] = scope[getattr(output.source, "name", "")][:, output.element]
+    spelt = {output.label: output.name for output in plain.outputs}
+
+    def check(contender: Live) -> None:
+        if isinstance(contender, Generated):
+            found = contender.request("log_density", contender.probe(points))[0]
+        else:
+            assert isinstance(contender, ByHand)
+            found = contender.densities(shared, plain_points)
+            used = {spelt.get(name, name): shared[name].reshape(len(points), -1) for name in found.over} if found else {}
+            if used and parameter_values(plain, used) is None:
+                found = None
+        contender.parity = reference.check(found, isinstance(contender, ByHand))
+
+    for contender in contenders:
+        guarded(contender, check, contender)
+
+
+def check_against_each_other(contenders: list[ByHand]) -> None:
+    """With no model, compare programs that have the same parameters, at the first one's draws."""
+    drawn = [contender for contender in contenders if contender.sample_values and not contender.error]
+    if not drawn:
+        return
+    first, *others = drawn
+    results: dict[str, Densities | None] = {}
+
+    def evaluate(contender: ByHand) -> None:
+        results[contender.name] = contender.densities(first.sample_values, None)
+
+    for contender in drawn:
+        guarded(contender, evaluate, contender)
+        contender.parity = Parity("not checked", "no other program has the same parameters")
+    if (own := results.get(first.name)) is None:
+        return
+    values = own.log_density
+    tolerance = 1e-6 + 1e-9 * np.abs(values)
+    reference = Reference(values, tolerance, np.zeros(len(values), dtype=bool), [""] * len(values), first.name)
+    for contender in others:
+        if (found := results.get(contender.name)) and found.over == own.over:
+            contender.parity = reference.check(found, by_hand=True)
+            first.parity = Parity("not checked", "the others' densities are compared with it")

@@ -1,0 +1,117 @@
+"""A contender whose program was printed from the model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness import backends
+from harness.agreement.posterior import Posterior, Variable
+from harness.arrays import Array
+from harness.backends.protocol import Batch, Probe
+from harness.fitting.contender import Live
+from harness.fitting.progress import Progress
+from harness.model.evaluate import Scope, constrain, outputs, unconstrain
+from harness.model.tree import Model
+from harness.optimize.tuning import Tuning
+from harness.settings import Settings
+
+WARMUP, CAUTIOUS_WARMUP = 60, 200
+# Each retry's acceptance target, if the attempt before it diverged.
+RETRY_TARGETS = (0.95, 0.99, 0.998)
+POOR_EFFICIENCY = 0.08
+
+
+def variables_of(model: Model) -> list[Variable]:
+    return [Variable(o.name, o.label, o.sampled, o.dim, model.labels[o.dim] if o.dim else ()) for o in model.outputs]
+
+
+class Generated(Live):
+    def __init__(self, backend: str, tuning: Tuning, settings: Settings, progress: Progress) -> None:
+        self.printer = backends.printer(backend, tuning.model)
+        super().__init__(backend, self.printer.program(dict(settings.backend[backend])), settings, progress)
+        self.tuning, self.model = tuning, tuning.model
+        self._retries, self._last_points = 0, np.empty(0)
+        if settings.sampler.name == "tuned":
+            self.seconds["prepare"] = tuning.seconds
+            if tuning.gaussians:
+                warmup = CAUTIOUS_WARMUP if len(tuning.independent) else WARMUP
+                starts = tuning.starts(self.plan.chains, np.random.default_rng(self.seed()))
+                self.plan = replace(
+                    self.plan,
+                    gaussian=tuning.gaussians[0],
+                    starts=self.probe(starts),
+                    warmup=warmup if self.plan.warmup is None else self.plan.warmup,
+                )
+
+    def probe(self, points: Array) -> Probe:
+        scope, names = constrain(self.model, points), self.program.names
+        values = {names[p.name]: scope[p.name][..., slice(None) if p.dim else 0] for p in self.model.parameters}
+        return Probe(points, values)
+
+    def width(self) -> int:
+        return self.model.dimension
+
+    def interpret(self, batch: Batch, rng: np.random.Generator) -> Posterior:
+        model = self.model
+        with np.errstate(all="ignore"):
+            if isinstance(batch.draws, np.ndarray):
+                points, scope = batch.draws, constrain(model, batch.draws)
+            else:
+                drawn = {name: batch.draws[own] for name, own in self.program.names.items()}
+                values = {name: x.reshape(*x.shape[:3], -1) for name, x in drawn.items()}
+                points, scope = unconstrain(model, values), Scope(model, values)
+        self._last_points = points
+        found = outputs(scope, points.shape[:3], rng)
+        reported = {variable: found[variable.name] for variable in variables_of(model)}
+        self.blind_spot = missed_modes(self.tuning, points)
+        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
+
+    def grow(self, draws: int) -> None:
+        super().grow(draws)
+        while self._retune():
+            super().grow(draws)
+
+    def _retune(self) -> bool:
+        """If the approximation served badly, refit it to the draws and start again."""
+        found, plan, sampler = self.convergence, self.plan, self.settings.sampler
+        if not (found and self.posterior and plan.gaussian) or self._retries == len(RETRY_TARGETS):
+            return False
+        count, points = self.posterior.count, self._last_points
+        diverged = found.divergences > self.settings.check.max_divergent * count / 2
+        is_slow = found.min_ess < POOR_EFFICIENCY * count and self._retries < 2
+        can_refit = len(self.tuning.gaussians) == 1 and count >= 1000 and np.abs(points).max() < 1e100
+        if not (can_refit and (is_slow or (diverged and sampler.target_accept is None))):
+            return False
+        higher = next(t for t in RETRY_TARGETS if t > (plan.target_accept or 0) or t == RETRY_TARGETS[-1])
+        try:
+            gaussian = plan.gaussian.refitted(points, max(found.min_ess * points[..., 0].size / count, 20))
+        except np.linalg.LinAlgError:
+            return False
+        self.plan = replace(
+            plan,
+            gaussian=gaussian,
+            starts=self.probe(points[:, 0, -1]),
+            warmup=CAUTIOUS_WARMUP * (self._retries + 1) if sampler.warmup is None else plan.warmup,
+            target_accept=higher if diverged and sampler.target_accept is None else plan.target_accept,
+        )
+        self._retries, self.drawn = self._retries + 1, 0
+        return True
+
+    def record(self) -> dict[str, object]:
+        return super().record() | {"sampler": self.settings.sampler.name, "retunings": self._retries}
+
+
+def missed_modes(tuning: Tuning, points: Array) -> str | None:
+    """Say so if the posterior has several modes, and some chain has not been to each."""
+    if len(tuning.gaussians) < 2:
+        return None
+    distances = [(gaussian.whiten(points) ** 2).sum(axis=-1) for gaussian in tuning.gaussians]
+    nearest = np.argmin(distances, axis=0).reshape(len(points), -1)
+    if all(len(np.unique(chain)) == len(distances) for chain in nearest):
+        return None
+    return (
+        f"the posterior has {len(distances)} separate modes, and the chains do not move between "
+        "them. Add a constraint or a prior that chooses one."
+    )

@@ -1,0 +1,192 @@
+"""One job: from a checked model and settings to a finished run."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import math
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from harness import analysis
+from harness.agreement import equivalence, verdict
+from harness.backends import pool
+from harness.data.table import Table
+from harness.errors import InputError, listed
+from harness.fitting import by_hand, densities, rounds
+from harness.fitting.by_hand import ByHand
+from harness.fitting.contender import Contender, Live, guarded
+from harness.fitting.generated import Generated
+from harness.fitting.progress import Progress
+from harness.fitting.record import record
+from harness.optimize.stable import stabilised
+from harness.optimize.tuning import Tuning, prepare
+from harness.settings import Settings
+from harness.spec.build import build, read_table
+from harness.spec.schema import check_keys, read_spec
+from harness.store import Run, load
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# emcee has no gradients, and past this its proposals are almost never accepted.
+MAX_PARAMETERS = {"emcee": 300}
+LIBRARIES = ("ppl-harness", "numpy", "scipy", "cmdstanpy", "numpyro", "jax", "pymc", "pytensor", "nutpie", "numba", "emcee")
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+@cache
+def _own_source() -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+
+
+class Job:
+    """Everything that can be wrong with the input is found here, before any backend starts."""
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        origin: str,
+        settings: Settings,
+        progress: Progress,
+        frame: pd.DataFrame | None = None,
+    ) -> None:
+        self.config, self.settings, self.progress = config, settings, progress
+        has_spec = config.get("name") != "none" or any(config.get(key) for key in ("formula", "parameters"))
+        self.problem = build(config, origin, frame) if has_spec else None
+        self.plain = stabilised(self.problem.model) if self.problem else None
+        self.requests = analysis.read_requests(self.problem) if self.problem else None
+        self.tuning: Tuning | None = None
+        self.contenders: list[Contender] = []
+        if self.plain:
+            self._check_size()
+            rng = np.random.default_rng(settings.seed)
+            with threadpool_limits(1):
+                self.tuning = prepare(self.plain, rng, settings.sampler.name == "tuned")
+            self.contenders += [Generated(name, self.tuning, settings, progress) for name in settings.backend]
+        for name, entry in settings.contenders.items():
+            self.contenders += self._entered(name, entry, origin, frame)
+        names = [contender.name for contender in self.contenders]
+        if len({name.casefold() for name in names}) < len(names):
+            raise InputError(f"contenders: each needs a name of its own, but they are {listed(names, 20)}.")
+        if len(names) < (least := settings.check.min_contenders):
+            raise InputError(
+                f"check.min_contenders is {least}, but there {'is' if len(names) == 1 else 'are'} "
+                f"{len(names)}. Name more under `backend` or `contenders`."
+            )
+
+    def _check_size(self) -> None:
+        assert self.plain is not None
+        size, chosen = self.plain.dimension, self.settings.backend
+        for name in chosen:
+            if size > MAX_PARAMETERS.get(name, math.inf):
+                able = ",".join(b for b in ("stan", "numpyro", "pymc") if size <= MAX_PARAMETERS.get(b, math.inf))
+                raise InputError(
+                    f"{name} cannot sample {size:,} parameters; its limit is {MAX_PARAMETERS[name]}. "
+                    f"The others can: add 'backend=[{able}]'."
+                )
+
+    def _entered(self, name: str, given: Any, origin: str, frame: pd.DataFrame | None) -> list[Contender]:
+        place = f"contenders.{name}"
+        entry = check_keys({"path": given} if isinstance(given, str | Path) else given, by_hand.KEYS, place)
+        if not name.isidentifier() or not name.isascii() or "path" not in entry:
+            raise InputError(f"{place}: expected a name of letters, digits and _, with a `path`.")
+        if (path := Path(entry["path"]).expanduser()).is_dir():
+            run = load(path)
+            wanted = [entry["backend"]] if "backend" in entry else run.fitted
+            if not wanted:
+                raise InputError(f"{place}: the run in {path} has no draws.")
+            return [
+                Contender(name if len(wanted) == 1 else f"{name}_{one}", self.settings, run.posterior(one))
+                for one in wanted
+            ]
+        offer = self._offer(origin, frame)
+        return [ByHand(name, entry, self.settings, self.progress, offer, self.plain, self.tuning)]
+
+    def _offer(self, origin: str, frame: pd.DataFrame | None) -> Mapping[str, Any] | tuple[Table, Any]:
+        """Return the data that a program written by hand can ask for."""
+        if self.problem:
+            return self.problem.columns.table, self.problem.columns.kept
+        if str(location := self.config.get("data")).lower().endswith(".json"):
+            return by_hand.read_json(Path(str(location)).expanduser())
+        table = read_table(read_spec({**self.config, "parameters": {"any": "flat()"}}, origin), frame)
+        return table, np.ones(len(table), dtype=bool)
+
+    @property
+    def live(self) -> list[Live]:
+        return [contender for contender in self.contenders if isinstance(contender, Live)]
+
+    def fingerprint(self) -> str:
+        """Return a digest of all that decides the result: spec, data, settings, seed and versions."""
+        settings = asdict(self.settings) | {"cores": None, "time_limit": None}
+        homes = [os.environ.get("CMDSTAN"), *sorted(Path.home().glob(".cmdstan/*"))]
+        digest = hashlib.sha256(repr([self.config, settings, versions(), homes]).encode() + _own_source())
+        arrays = [item.value for item in self.plain.inputs.values()] if self.plain else []
+        digest.update(repr(self.plain and self.plain.labels).encode())
+        for contender in self.contenders:
+            if isinstance(contender, ByHand):
+                digest.update(contender.program.source.encode())
+                arrays += map(np.asarray, contender.program.inputs.values())
+            elif contender.posterior:
+                arrays.append(contender.posterior.draws)
+        for array in arrays:
+            digest.update(repr(array.shape).encode() + array.tobytes())
+        return digest.hexdigest()
+
+    def run(self) -> Run:
+        fingerprint = self.fingerprint()
+        try:
+            with threadpool_limits(1):
+                self._compile()
+                if self.plain and self.tuning:
+                    self.progress.step("Comparing the programs' densities")
+                    rng = np.random.default_rng([self.settings.seed, 1])
+                    densities.check_against_model(self.live, self.plain, self.tuning, rng)
+                comparison = rounds.run(self.contenders, self.settings, self.progress, self._after_first_round)
+                rounds.repeat_timings(self.live, self.settings)
+        except KeyboardInterrupt:
+            pool.stop_all()
+            raise
+        decided = verdict.decide({c.name: c.standing for c in self.contenders}, comparison)
+        self.progress.step("Summarising")
+        return record(self, comparison, decided, {"fingerprint": fingerprint, "versions": versions()})
+
+    def _compile(self) -> None:
+        self.progress.step(f"Compiling for {listed([c.name for c in self.live], 10)}")
+        with contextlib.ExitStack() as stack:
+            threads = ThreadPoolExecutor(self.settings.cores)
+            stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+            # The slowest compilers go first.
+            ordered = sorted(self.live, key=lambda c: c.program.backend not in ("stan", "pymc"))
+            for contender in ordered:
+                pool.worker(contender.program.backend)
+            list(threads.map(lambda contender: guarded(contender, contender.load), ordered))
+
+    def _after_first_round(self) -> None:
+        if self.plain is None:
+            densities.check_against_each_other([c for c in self.live if isinstance(c, ByHand)])
+        drawn = {c.name: c.posterior for c in self.contenders if c.posterior}
+        shared = equivalence.shared_labels(drawn)
+        for contender in self.contenders if len(drawn) > 1 else ():
+            if contender.posterior and not shared[contender.name] and not (
+                isinstance(contender, Generated) and not any(shared.values())
+            ):
+                own = [variable.name for variable in contender.posterior.variables]
+                others = {v.name: None for name, p in drawn.items() if name != contender.name for v in p.variables}
+                contender.error = (
+                    f"it shares no name (of the same size) with the others. It has {listed(own, 12)}; "
+                    f"they have {listed(list(others), 12)}. Match them under the contender's `names`."
+                )

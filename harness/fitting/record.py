@@ -1,0 +1,90 @@
+"""Turns a finished job into the Run that is stored."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import yaml
+
+from harness import analysis
+from harness.agreement.equivalence import Comparison, shared_labels
+from harness.agreement.posterior import Posterior
+from harness.agreement.verdict import Verdict
+from harness.fitting.generated import Generated
+from harness.store import FORMAT, SUMMARY_COLUMNS, Run
+
+if TYPE_CHECKING:
+    from harness.fitting.job import Job
+
+
+def _summary(name: str, posterior: Posterior) -> pd.DataFrame:
+    d = posterior.diagnostics
+    columns = [name, posterior.labels, d.mean, d.sd, d.mcse_mean, *d.interval.T, *d.hdi.T]
+    columns += [d.ess_bulk, d.ess_tail, d.rhat]
+    return pd.DataFrame(dict(zip(SUMMARY_COLUMNS, columns, strict=True)))
+
+
+def _files(job: Job) -> dict[str, bytes]:
+    files = {}
+    for contender in job.live:
+        if isinstance(contender, Generated):
+            name = contender.printer.filename
+        else:
+            name = f"by_hand_{contender.name}{'.stan' if contender.program.backend == 'stan' else '.py'}"
+        files[f"programs/{name}"] = contender.program.source.encode()
+    if job.problem:
+        config = {key: x for key, x in job.problem.spec.config.items() if key not in ("sheet", "data")}
+        if len(table := job.problem.columns.table):
+            files["data.parquet"] = table.used().to_parquet()
+            config |= {"data": "data.parquet", "note": " ".join(filter(None, [table.source.note, config.get("note")]))}
+        files["model/spec.yaml"] = yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()
+    return files
+
+
+def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[str, Any]) -> Run:
+    posteriors = {c.name: c.posterior for c in job.contenders if c.posterior}
+    shared = shared_labels(posteriors)
+    unmatched = {
+        name: [v.label for v in posterior.variables if not shared[name].intersection(v.labels)]
+        for name, posterior in posteriors.items()
+    }
+    problem, files = job.problem, _files(job)
+    programs = dict(zip((c.name for c in job.live), files, strict=False))
+    result = {
+        "format": FORMAT,
+        "model": str(job.config.get("name", "model")),
+        "title": str(job.config.get("title") or job.config.get("formula") or job.config.get("name", "model")),
+        "verdict": verdict.word,
+        "exit_status": verdict.exit_status,
+        "odd_one_out": verdict.odd_one_out,
+        "explanation": verdict.explanation,
+        "backends": {c.name: c.record() | {"program": programs.get(c.name)} for c in job.contenders},
+        "comparison": {
+            "compared": [c.name for c in job.contenders if comparison.statistics and c.standing.status == "ok"],
+            "statistics": comparison.statistics,
+            "gaps": [asdict(gap) for gap in comparison.gaps[:40]],
+            "heavy_tailed": comparison.heavy_tailed,
+            "not_finite": comparison.not_finite,
+            "correlated_parameters": [comparison.correlated, comparison.eligible],
+            "unmatched": {name: names for name, names in unmatched.items() if names and len(posteriors) > 1},
+        },
+        "data": problem and {"source": problem.columns.table.source.name, "rows": int(problem.columns.kept.sum())},
+        "notes": list(problem.notes) if problem else [],
+        "spec": {
+            "prior": problem.spec.prior,
+            "likelihood": [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()] or problem.formula_lines,
+            "quantities": [
+                {"name": o.name, "label": o.label, "sampled": o.sampled, "dim": o.dim, "definition": o.description}
+                for o in problem.model.outputs
+            ],
+        } if problem else None,
+        "settings": asdict(job.settings),
+        **provenance,
+    }
+    sound = [c.posterior for c in job.contenders if isinstance(c, Generated) and c.posterior and c.standing.status == "ok"]
+    findings = analysis.analyse(job, sound[0]) if sound else {}
+    tables = [_summary(name, posterior) for name, posterior in posteriors.items()]
+    summary = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=SUMMARY_COLUMNS)
+    return Run(result, summary, findings, files, posteriors)

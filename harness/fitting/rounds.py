@@ -1,0 +1,57 @@
+"""Draws in rounds, on a fixed schedule, until the checks can tell or the budget is spent."""
+
+import copy
+from collections.abc import Callable
+
+from harness.agreement import equivalence
+from harness.agreement.equivalence import Comparison
+from harness.fitting.contender import FIRST_DRAWS, Contender, Live, guarded
+from harness.fitting.progress import Progress
+from harness.settings import Settings
+
+
+def schedule(settings: Settings, contenders: int) -> list[int]:
+    """Return the draws for each chain that each round goes up to."""
+    sampler = settings.sampler
+    sizes = [sampler.draws or FIRST_DRAWS]
+    if sampler.draws and contenders == 1:
+        return sizes
+    while sizes[-1] * sampler.chains < settings.check.max_draws:
+        sizes.append(4 * sizes[-1] if sizes[-1] * sampler.chains < 6000 else sizes[-1] * 8 // 5)
+    return sizes
+
+
+def run(contenders: list[Contender], settings: Settings, progress: Progress, after_first: Callable[[], None]) -> Comparison:
+    sizes, live = schedule(settings, len(contenders)), [c for c in contenders if isinstance(c, Live)]
+    for contender in live:
+        guarded(contender, contender.grow, sizes[0])
+    after_first()
+    for size in [*sizes[1:], 0]:
+        progress.step("Checking the draws")
+        sound = {c.name: c.posterior for c in contenders if c.posterior and c.standing.status == "ok"}
+        comparison = equivalence.compare(sound, settings.check.margin, len(sizes), settings.seed)
+        if comparison.verdict == "disagree" or any(c.parity.state == "failed" for c in contenders):
+            break
+        wanting = [
+            contender
+            for contender in live
+            if (found := contender.convergence)
+            and ((found.problems and found.curable) or contender.name in comparison.noisy)
+            and contender.drawn + 20 <= min(size, contender.room())
+        ]
+        if not wanting:
+            break
+        for contender in wanting:
+            guarded(contender, contender.grow, min(size, contender.room()))
+    return comparison
+
+
+def repeat_timings(contenders: list[Live], settings: Settings) -> None:
+    """Time the first round again with other seeds. The draws are thrown away."""
+    for repeat in range(settings.repeats if settings.repeats > 1 else 0):
+        for contender in filter(lambda c: c.standing.status == "ok", contenders):
+            again = copy.copy(contender)
+            again.restart(stream=1000 * (repeat + 1))
+            guarded(again, again.grow, settings.sampler.draws or FIRST_DRAWS)
+            if again.speed:
+                contender.repeat_speeds.append(again.speed)

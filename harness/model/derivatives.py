@@ -1,0 +1,175 @@
+"""The exact gradient and curvature of a model's log density, in the unconstrained layout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.model.evaluate import density_terms, sum_rows
+from harness.model.expressions import Product, Take, walk
+from harness.model.jets import Jet, View, value_of
+from harness.model.tree import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Coordinates split into local ones, which meet only within one group level, and the rest."""
+
+    shared: Array  # (S,)
+    local: Array  # (levels, K)
+
+
+@dataclass(eq=False)
+class Curvature:
+    """Minus the Hessian, stored by the blocks of a partition."""
+
+    shared: Array  # (S, S)
+    cross: Array  # (levels, K, S)
+    local: Array  # (levels, K, K)
+
+
+def _local_parameters(model: Model) -> list[str]:
+    """Return the parameters of the largest dimension whose levels never meet in one term."""
+    entangled: set[str | None] = {None}
+    laws = [parameter.law.exprs for parameter in model.parameters]
+    terms = [*laws, *(item.exprs for item in model.likelihoods)]
+    for exprs in [*terms, *((factor.expr,) for factor in model.factors)]:
+        inner = [model.definitions[n] for n in model.reads(*exprs) & model.definitions.keys()]
+        nodes = [node for expr in (*exprs, *inner) for node in walk(expr)]
+        routes: dict[str | None, str] = {}
+        for node in nodes:
+            if isinstance(node, Product) or (
+                isinstance(node, Take)
+                and (node.dim is None or routes.setdefault(node.vector.dim, node.index) != node.index)
+            ):
+                entangled.add(node.vector.dim)
+        entangled |= routes.keys() & {expr.dim for expr in exprs}
+    by_dim: dict[str | None, list[str]] = {}
+    for parameter in model.parameters:
+        if parameter.dim not in entangled:
+            by_dim.setdefault(parameter.dim, []).append(parameter.name)
+    largest = max(by_dim, key=lambda dim: model.size(dim) * len(by_dim[dim]), default=None)
+    return by_dim.get(largest, [])
+
+
+@dataclass(frozen=True, eq=False)
+class _Map:
+    """A view as a linear map from a parameter's coordinates to a term's rows."""
+
+    coordinates: slice
+    size: int
+    # Its place among the local parameters, or else its slice of the shared coordinates.
+    slot: int | slice
+    positions: Array | None
+    matrix: Array | None
+
+    def pull(self, by_row: Array) -> Any:
+        if self.matrix is not None:
+            return by_row @ self.matrix
+        if self.positions is None:
+            return by_row.sum(keepdims=True)
+        return np.bincount(self.positions, by_row, self.size)
+
+    def pull_pair(self, other: _Map, by_row: Array) -> Any:
+        if other.positions is None and other.matrix is None:
+            return self.pull(by_row)[:, None]
+        if self.positions is None and self.matrix is None:
+            return other.pull(by_row)[None, :]
+        if self.matrix is not None and other.matrix is not None:
+            return (self.matrix.T * by_row) @ other.matrix
+        if self.matrix is not None:
+            return other.pull_pair(self, by_row).T
+        if other.matrix is not None:
+            return np.column_stack([self.pull(by_row * column) for column in other.matrix.T])
+        assert self.positions is not None
+        cells = np.bincount(self.positions * other.size + other.positions, by_row, self.size * other.size)
+        return cells.reshape(self.size, other.size)
+
+
+class Derivatives:
+    """Differentiates one model, at one point at a time."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._local = _local_parameters(model)
+        self._maps: dict[tuple[View, int], _Map] = {}
+
+    @cached_property
+    def partition(self) -> Partition:
+        coordinates = np.arange(self.model.dimension)
+        columns = [coordinates[self.model.slices[name]] for name in self._local]
+        local = np.column_stack(columns) if columns else np.empty((0, 0), dtype=int)
+        return Partition(np.delete(coordinates, local.ravel()), local)
+
+    def _map(self, view: View, rows: int) -> _Map:
+        if (view, rows) not in self._maps:
+            where = self.model.slices[view.parameter]
+            size = where.stop - where.start
+            slot: int | slice
+            if view.parameter in self._local:
+                slot = self._local.index(view.parameter)
+            else:
+                start = int(np.searchsorted(self.partition.shared, where.start))
+                slot = slice(start, start + size)
+            positions = matrix = None
+            if view.matrix:
+                matrix = np.broadcast_to(self.model.data[view.matrix], (rows, size))
+            elif size > 1:
+                positions = np.arange(size)
+                for index in view.indexes:
+                    positions = positions[self.model.data[index]]
+                positions = np.broadcast_to(positions, (rows,))
+            self._maps[view, rows] = _Map(where, size, slot, positions, matrix)
+        return self._maps[view, rows]
+
+    def at(self, point: Array, curved: bool = True) -> tuple[float, Array, Curvature]:
+        """Return the log density, its gradient and (unless `curved` is off) its curvature."""
+        free = {}
+        for parameter in self.model.parameters:
+            part = point[self.model.slices[parameter.name]]
+            view = View(parameter.name, parameter.dim is not None)
+            free[parameter.name] = Jet(part if parameter.dim else part[0], {view: 1.0}, {})
+        levels, width = self.partition.local.shape
+        shared = len(self.partition.shared) if curved else 0
+        curvature = Curvature(
+            np.zeros((shared, shared)),
+            np.zeros((levels, width, shared)),
+            np.zeros((levels, width, width)),
+        )
+        value, gradient = 0.0, np.zeros(len(point))
+        with np.errstate(all="ignore"):
+            for term, rows in density_terms(self.model, free):
+                value += sum_rows(value_of(term), rows)
+                if not isinstance(term, Jet):
+                    continue
+                for view, slope in term.first.items():
+                    linear = self._map(view, rows)
+                    gradient[linear.coordinates] += linear.pull(_spread(slope, rows))
+                for (a, b), amount in term.second.items() if curved else ():
+                    _subtract(curvature, self._map(a, rows), self._map(b, rows), _spread(amount, rows))
+        return float(value), gradient, curvature
+
+
+def _spread(amount: Any, rows: int) -> Any:
+    return amount if getattr(amount, "shape", ()) == (rows,) else np.full(rows, amount)
+
+
+def _subtract(curvature: Curvature, a: _Map, b: _Map, by_row: Array) -> None:
+    if isinstance(b.slot, int):
+        a, b = b, a
+    if isinstance(b.slot, int):
+        amount = a.pull(by_row)
+        curvature.local[:, a.slot, b.slot] -= amount
+        if a is not b:
+            curvature.local[:, b.slot, a.slot] -= amount
+    elif isinstance(a.slot, int):
+        curvature.cross[:, a.slot, b.slot] -= a.pull_pair(b, by_row)
+    else:
+        block = a.pull_pair(b, by_row)
+        curvature.shared[a.slot, b.slot] -= block
+        if a is not b:
+            curvature.shared[b.slot, a.slot] -= block.T

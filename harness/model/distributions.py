@@ -1,0 +1,300 @@
+"""Every distribution, declared once: arguments, support, density, draws and spellings."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from harness.model.expressions import Expr, Ref, call
+
+
+class Domain(NamedTuple):
+    description: str
+    low: float = -math.inf
+    high: float = math.inf
+    closed: bool = False
+    whole: bool = False
+
+    def contains(self, x: Any) -> Any:
+        inside = (x >= self.low) & (x <= self.high)
+        if not self.closed:
+            inside = inside & (x != self.low) & (x != self.high)
+        return inside & np.isfinite(x) & (x == np.round(x) if self.whole else True)
+
+
+REAL = Domain("a finite number")
+POSITIVE = Domain("above 0", 0)
+NON_NEGATIVE = Domain("at least 0", 0, closed=True)
+UNIT = Domain("strictly between 0 and 1", 0, 1)
+PROBABILITY = Domain("between 0 and 1", 0, 1, closed=True)
+BINARY = Domain("0 or 1", 0, 1, closed=True, whole=True)
+# Stan's integers have 32 bits.
+COUNT = Domain("a whole number from 0 to 2,147,483,647", 0, 2**31 - 1, closed=True, whole=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    name: str
+    arguments: dict[str, Domain]
+    support: Domain
+    density: Callable[..., Expr]
+    # Takes a generator, the arguments and `size`. An improper distribution has none.
+    draw: Callable[..., Any] | None
+    # The library's own form, with `{argument}` fields. Without one, `density` is printed.
+    stan: str | None = None
+    numpyro: str | None = None
+    pymc: str | None = None
+    # The log of the mass below x, and above x, where they have a closed form.
+    tails: tuple[Callable[..., Expr], Callable[..., Expr]] | None = None
+
+    @cached_property
+    def formula(self) -> Expr:
+        """The log density, with every constant, in terms of `x` and the arguments' names."""
+        return self.density(*(Ref(None, name) for name in ("x", *self.arguments)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _by_name, (self.name,)
+
+
+def _by_name(name: str) -> Distribution:
+    return DISTRIBUTIONS[name]
+
+
+exp, log, log1p, lgamma, softplus, xlogy, log_cdf, log1m_exp = (
+    partial(call, name)
+    for name in (
+        *("exp", "log", "log1p", "lgamma", "softplus"),
+        *("xlogy", "log_normal_cdf", "log1m_exp"),
+    )
+)
+LOG_2, LOG_PI = math.log(2), math.log(math.pi)
+
+
+def _normal(x: Expr, loc: Expr | None, scale: Expr) -> Expr:
+    z = (x if loc is None else x - loc) / scale
+    return -0.5 * z**2 - (log(scale) + 0.5 * (LOG_2 + LOG_PI))
+
+
+def _student_t(x: Expr, df: Expr, scale: Expr) -> Expr:
+    constant = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * (log(df) + LOG_PI) - log(scale)
+    return constant - (df + 1) / 2 * log1p((x / scale) ** 2 / df)
+
+
+def _cauchy(x: Expr, scale: Expr) -> Expr:
+    return -log1p((x / scale) ** 2) - log(scale) - LOG_PI
+
+
+def _choose(n: Expr, x: Expr) -> Expr:
+    return lgamma(n + 1) - lgamma(x + 1) - lgamma(n - x + 1)
+
+
+def _negative_binomial_ways(x: Expr, dispersion: Expr) -> Expr:
+    return lgamma(x + dispersion) - lgamma(dispersion) - lgamma(x + 1)
+
+
+def _negative_binomial_draw(rng: np.random.Generator, mean: Any, dispersion: Any, size: Any) -> Any:
+    return rng.poisson(np.minimum(rng.gamma(dispersion, mean / dispersion, size), 1e18))
+
+
+def _symmetric(below: Callable[[Expr], Expr]) -> tuple[Callable[..., Expr], Callable[..., Expr]]:
+    return (
+        lambda x, loc, scale: below((x - loc) / scale),
+        lambda x, loc, scale: below((loc - x) / scale),
+    )
+
+
+def _cloglog_probability(eta: Any) -> Any:
+    return -np.expm1(-np.exp(eta))
+
+
+LOCATION_SCALE = {"loc": REAL, "scale": POSITIVE}
+
+# fmt: off
+_WRITABLE = [
+    Distribution(
+        "normal", LOCATION_SCALE, REAL, _normal,
+        lambda rng, loc, scale, size: rng.normal(loc, scale, size),
+        "normal({loc}, {scale})", "Normal({loc}, {scale})", "Normal(mu={loc}, sigma={scale})",
+        _symmetric(log_cdf),
+    ),
+    Distribution(
+        "half_normal", {"scale": POSITIVE}, NON_NEGATIVE,
+        lambda x, scale: _normal(x, None, scale) + LOG_2,
+        lambda rng, scale, size: abs(rng.normal(0, scale, size)),
+        "normal(0, {scale})", "HalfNormal({scale})", "HalfNormal(sigma={scale})",
+    ),
+    Distribution(
+        "student_t", {"df": POSITIVE, **LOCATION_SCALE}, REAL,
+        lambda x, df, loc, scale: _student_t(x - loc, df, scale),
+        lambda rng, df, loc, scale, size: loc + scale * rng.standard_t(df, size),
+        "student_t({df}, {loc}, {scale})", "StudentT({df}, {loc}, {scale})",
+        "StudentT(nu={df}, mu={loc}, sigma={scale})",
+    ),
+    Distribution(
+        "half_student_t", {"df": POSITIVE, "scale": POSITIVE}, NON_NEGATIVE,
+        lambda x, df, scale: _student_t(x, df, scale) + LOG_2,
+        lambda rng, df, scale, size: abs(scale * rng.standard_t(df, size)),
+        "student_t({df}, 0, {scale})", "FoldedDistribution(dist.StudentT({df}, 0.0, {scale}))",
+        "HalfStudentT(nu={df}, sigma={scale})",
+    ),
+    Distribution(
+        "cauchy", LOCATION_SCALE, REAL,
+        lambda x, loc, scale: _cauchy(x - loc, scale),
+        lambda rng, loc, scale, size: loc + scale * rng.standard_cauchy(size),
+        "cauchy({loc}, {scale})", "Cauchy({loc}, {scale})", "Cauchy(alpha={loc}, beta={scale})",
+        _symmetric(lambda z: log(0.5 + call("arctan", z) / math.pi)),
+    ),
+    Distribution(
+        "half_cauchy", {"scale": POSITIVE}, NON_NEGATIVE,
+        lambda x, scale: _cauchy(x, scale) + LOG_2,
+        lambda rng, scale, size: abs(scale * rng.standard_cauchy(size)),
+        "cauchy(0, {scale})", "HalfCauchy({scale})", "HalfCauchy(beta={scale})",
+    ),
+    Distribution(
+        "laplace", LOCATION_SCALE, REAL,
+        lambda x, loc, scale: -call("abs", x - loc) / scale - log(2 * scale),
+        lambda rng, loc, scale, size: rng.laplace(loc, scale, size),
+        "double_exponential({loc}, {scale})", "Laplace({loc}, {scale})",
+        "Laplace(mu={loc}, b={scale})",
+    ),
+    Distribution(
+        "lognormal", LOCATION_SCALE, POSITIVE,
+        lambda x, loc, scale: _normal(log(x), loc, scale) - log(x),
+        lambda rng, loc, scale, size: rng.lognormal(loc, scale, size),
+        "lognormal({loc}, {scale})", "LogNormal({loc}, {scale})",
+        "LogNormal(mu={loc}, sigma={scale})",
+        (
+            lambda x, loc, scale: log_cdf((log(x) - loc) / scale),
+            lambda x, loc, scale: log_cdf((loc - log(x)) / scale),
+        ),
+    ),
+    Distribution(
+        "exponential", {"rate": POSITIVE}, NON_NEGATIVE,
+        lambda x, rate: log(rate) - rate * x,
+        lambda rng, rate, size: rng.exponential(1 / rate, size),
+        "exponential({rate})", "Exponential({rate})", "Exponential(lam={rate})",
+        (lambda x, rate: log1m_exp(-rate * x), lambda x, rate: -rate * x),
+    ),
+    Distribution(
+        "gamma", {"shape": POSITIVE, "rate": POSITIVE}, POSITIVE,
+        lambda x, shape, rate: shape * log(rate) - lgamma(shape) + (shape - 1) * log(x) - rate * x,
+        lambda rng, shape, rate, size: rng.gamma(shape, 1 / rate, size),
+        "gamma({shape}, {rate})", "Gamma({shape}, {rate})", "Gamma(alpha={shape}, beta={rate})",
+    ),
+    Distribution(
+        "inverse_gamma", {"shape": POSITIVE, "scale": POSITIVE}, POSITIVE,
+        lambda x, shape, scale: (
+            shape * log(scale) - lgamma(shape) - (shape + 1) * log(x) - scale / x
+        ),
+        lambda rng, shape, scale, size: scale / rng.gamma(shape, 1, size),
+        "inv_gamma({shape}, {scale})", "InverseGamma({shape}, {scale})",
+        "InverseGamma(alpha={shape}, beta={scale})",
+    ),
+    Distribution(
+        "beta", {"a": POSITIVE, "b": POSITIVE}, UNIT,
+        lambda x, a, b: (
+            lgamma(a + b) - lgamma(a) - lgamma(b) + (a - 1) * log(x) + (b - 1) * log1p(-x)
+        ),
+        lambda rng, a, b, size: rng.beta(a, b, size),
+        "beta({a}, {b})", "Beta({a}, {b})", "Beta(alpha={a}, beta={b})",
+    ),
+    Distribution(
+        "uniform", {"low": REAL, "high": REAL}, REAL,
+        lambda x, low, high: -log(high - low),
+        lambda rng, low, high, size: low + (high - low) * rng.random(size),
+        "uniform({low}, {high})", "Uniform({low}, {high})", "Uniform(lower={low}, upper={high})",
+    ),
+    Distribution("flat", {}, REAL, lambda x: 0 * x, None, pymc="Flat()"),
+    Distribution("half_flat", {}, NON_NEGATIVE, lambda x: 0 * x, None, pymc="HalfFlat()"),
+    Distribution(
+        "bernoulli", {"p": PROBABILITY}, BINARY,
+        lambda x, p: xlogy(x, p) + xlogy(1 - x, 1 - p),
+        lambda rng, p, size: rng.binomial(1, p, size),
+        "bernoulli({p})", "Bernoulli(probs={p})", "Bernoulli(p={p})",
+    ),
+    Distribution(
+        "binomial", {"n": COUNT, "p": PROBABILITY}, COUNT,
+        lambda x, n, p: _choose(n, x) + xlogy(x, p) + xlogy(n - x, 1 - p),
+        lambda rng, n, p, size: rng.binomial(np.asarray(n, dtype=int), p, size),
+        "binomial({n}, {p})", "Binomial({n}, probs={p})", "Binomial(n={n}, p={p})",
+    ),
+    Distribution(
+        "poisson", {"mean": NON_NEGATIVE}, COUNT,
+        lambda x, mean: xlogy(x, mean) - mean - lgamma(x + 1),
+        lambda rng, mean, size: rng.poisson(np.minimum(mean, 1e18), size),
+        "poisson({mean})", "Poisson({mean})", "Poisson(mu={mean})",
+    ),
+    Distribution(
+        "negative_binomial", {"mean": POSITIVE, "dispersion": POSITIVE}, COUNT,
+        lambda x, mean, dispersion: (
+            _negative_binomial_ways(x, dispersion)
+            - x * log1p(dispersion / mean) - dispersion * log1p(mean / dispersion)
+        ),
+        _negative_binomial_draw,
+        "neg_binomial_2({mean}, {dispersion})", "NegativeBinomial2({mean}, {dispersion})",
+        "NegativeBinomial(mu={mean}, alpha={dispersion})",
+    ),
+]
+
+# Forms on the scale of the linear predictor, which stay exact in the tails.
+_STABLE = [
+    Distribution(
+        "bernoulli_logit", {"eta": REAL}, BINARY,
+        lambda x, eta: -softplus((1 - 2 * x) * eta),
+        lambda rng, eta, size: rng.binomial(1, special.expit(eta), size),
+        "bernoulli_logit({eta})", "Bernoulli(logits={eta})", "Bernoulli(logit_p={eta})",
+    ),
+    Distribution(
+        "bernoulli_probit", {"eta": REAL}, BINARY,
+        lambda x, eta: log_cdf((2 * x - 1) * eta),
+        lambda rng, eta, size: rng.binomial(1, special.ndtr(eta), size),
+    ),
+    Distribution(
+        "bernoulli_cloglog", {"eta": REAL}, BINARY,
+        lambda x, eta: x * log1m_exp(-exp(eta)) - (1 - x) * exp(eta),
+        lambda rng, eta, size: rng.binomial(1, _cloglog_probability(eta), size),
+    ),
+    Distribution(
+        "binomial_logit", {"n": COUNT, "eta": REAL}, COUNT,
+        lambda x, n, eta: _choose(n, x) + x * eta - n * softplus(eta),
+        lambda rng, n, eta, size: rng.binomial(n, special.expit(eta), size),
+        "binomial_logit({n}, {eta})", "Binomial({n}, logits={eta})",
+        "Binomial(n={n}, logit_p={eta})",
+    ),
+    Distribution(
+        "binomial_probit", {"n": COUNT, "eta": REAL}, COUNT,
+        lambda x, n, eta: _choose(n, x) + x * log_cdf(eta) + (n - x) * log_cdf(-eta),
+        lambda rng, n, eta, size: rng.binomial(n, special.ndtr(eta), size),
+    ),
+    Distribution(
+        "binomial_cloglog", {"n": COUNT, "eta": REAL}, COUNT,
+        lambda x, n, eta: _choose(n, x) + x * log1m_exp(-exp(eta)) - (n - x) * exp(eta),
+        lambda rng, n, eta, size: rng.binomial(n, _cloglog_probability(eta), size),
+    ),
+    Distribution(
+        "poisson_log", {"eta": REAL}, COUNT,
+        lambda x, eta: x * eta - exp(eta) - lgamma(x + 1),
+        lambda rng, eta, size: rng.poisson(np.minimum(np.exp(eta), 1e18), size),
+        "poisson_log({eta})", "Poisson(jnp.exp({eta}))", "Poisson(mu=pt.exp({eta}))",
+    ),
+    Distribution(
+        "negative_binomial_log", {"eta": REAL, "dispersion": POSITIVE}, COUNT,
+        lambda x, eta, dispersion: (
+            _negative_binomial_ways(x, dispersion)
+            + x * (eta - log(dispersion)) - (x + dispersion) * softplus(eta - log(dispersion))
+        ),
+        lambda rng, eta, dispersion, size: (
+            _negative_binomial_draw(rng, np.exp(eta), dispersion, size)
+        ),
+        "neg_binomial_2_log({eta}, {dispersion})",
+        "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
+    ),
+]
+# fmt: on
+
+WRITABLE = {distribution.name: distribution for distribution in _WRITABLE}
+DISTRIBUTIONS = WRITABLE | {distribution.name: distribution for distribution in _STABLE}

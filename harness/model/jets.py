@@ -1,0 +1,142 @@
+"""Second-order forward differentiation of elementwise expressions.
+
+Every term of a log density is a sum, over rows, of a function of a few linear views of the
+unconstrained vector. A jet holds the row-wise derivatives with respect to those views, so an
+exact sparse Hessian costs a small multiple of the density.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.model.functions import FUNCTIONS
+
+
+class View(NamedTuple):
+    """A parameter's coordinates, gathered through `indexes` in turn or multiplied by `matrix`."""
+
+    parameter: str
+    is_vector: bool
+    indexes: tuple[str, ...] = ()
+    matrix: str = ""
+
+
+@dataclass(slots=True)
+class Jet:
+    value: Any
+    first: dict[View, Any]
+    # Each pair of views appears once, in sorted order.
+    second: dict[tuple[View, View], Any]
+
+    def take(self, index_name: str, index: Array) -> Jet:
+        def move(view: View) -> View:
+            if not view.is_vector:
+                return view
+            return View(view.parameter, index.ndim > 0, (*view.indexes, index_name))
+
+        def pick(slope: Any) -> Any:
+            return slope[index] if np.size(slope) > 1 else slope
+
+        return Jet(
+            self.value[index],
+            {move(view): pick(slope) for view, slope in self.first.items()},
+            {_pair(move(a), move(b)): pick(slope) for (a, b), slope in self.second.items()},
+        )
+
+    def product(self, matrix_name: str, matrix: Array) -> Jet:
+        """Multiply by a matrix. The jet must be that of a parameter with no bounds."""
+        (view,) = self.first
+        return Jet(
+            matrix @ self.value, {View(view.parameter, matrix.ndim > 1, (), matrix_name): 1.0}, {}
+        )
+
+
+def _pair(a: View, b: View) -> tuple[View, View]:
+    return (a, b) if a <= b else (b, a)
+
+
+def _accumulate[Key](totals: dict[Key, Any], key: Key, amount: Any) -> None:
+    totals[key] = totals[key] + amount if key in totals else amount
+
+
+def _chain(x: Jet, value: Any, slope: Any, curvature: Any = None) -> Jet:
+    second = {pair: slope * amount for pair, amount in x.second.items()}
+    if curvature is not None:
+        for a, along_a in x.first.items():
+            scaled = curvature * along_a
+            for b, along_b in x.first.items():
+                if a <= b:
+                    _accumulate(second, (a, b), scaled * along_b)
+    return Jet(value, {view: slope * amount for view, amount in x.first.items()}, second)
+
+
+def _add(x: Any, y: Any, value: Any) -> Jet:
+    if not isinstance(x, Jet):
+        x, y = y, x
+    if not isinstance(y, Jet):
+        return Jet(value, x.first, x.second)
+    first, second = dict(x.first), dict(x.second)
+    for view, amount in y.first.items():
+        _accumulate(first, view, amount)
+    for pair, amount in y.second.items():
+        _accumulate(second, pair, amount)
+    return Jet(value, first, second)
+
+
+def _multiply(x: Any, y: Any, value: Any) -> Jet:
+    if not isinstance(x, Jet):
+        x, y = y, x
+    if not isinstance(y, Jet):
+        return _chain(x, value, y)
+    result = _add(_chain(x, value, y.value), _chain(y, value, x.value), value)
+    for a, along_a in x.first.items():
+        for b, along_b in y.first.items():
+            cross = along_a * along_b
+            _accumulate(result.second, _pair(a, b), 2 * cross if a == b else cross)
+    return result
+
+
+def _power(x: Any, y: Any, value: Any) -> Jet:
+    if not isinstance(y, Jet):
+        return _chain(x, value, y * x.value ** (y - 1), y * (y - 1) * x.value ** (y - 2))
+    # A dose of 0 raised to a positive parameter is 0, whatever the parameter.
+    log_x = apply("log", x) if isinstance(x, Jet) else np.log(np.where(x == 0, 1.0, x))
+    return _chain(apply("multiply", log_x, y), value, value, value)
+
+
+def value_of(x: Any) -> Any:
+    return x.value if isinstance(x, Jet) else x
+
+
+def apply(name: str, x: Any, y: Any = None) -> Any:
+    """Apply a function of one or two arguments, each an array or a jet."""
+    function = FUNCTIONS[name]
+    if function.slopes is not None:
+        if not isinstance(x, Jet):
+            return function.value(x)
+        value = function.value(x.value)
+        return _chain(x, value, *function.slopes(x.value, value))
+    value = function.value(value_of(x), value_of(y))
+    if not isinstance(x, Jet) and not isinstance(y, Jet):
+        return value
+    match name:
+        case "add":
+            return _add(x, y, value)
+        case "subtract":
+            return _add(x, _chain(y, None, -1.0) if isinstance(y, Jet) else y, value)
+        case "multiply":
+            return _multiply(x, y, value)
+        case "divide":
+            inverse = 1 / value_of(y)
+            if isinstance(y, Jet):
+                inverse = _chain(y, inverse, -inverse * inverse, 2 * inverse**3)
+            return _multiply(x, inverse, value)
+        case "power":
+            return _power(x, y, value)
+        case _:  # xlogy
+            safe = np.where(x == 0, 1.0, y.value)
+            return _chain(y, value, x / safe, -x / (safe * safe))

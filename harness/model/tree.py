@@ -1,0 +1,214 @@
+"""The model: an immutable tree over named inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from harness.arrays import Array
+from harness.model.distributions import Distribution
+from harness.model.expressions import Expr, Ref, names_in, number, transform
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """Numbers that a program reads: data, a prior number or a tuning value."""
+
+    value: Array
+    dims: tuple[str, ...] = ()
+    kind: Literal["real", "count", "index"] = "real"
+    # The dimension that an index points into.
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class Law:
+    """A distribution with its arguments, perhaps cut off at `lower` and `upper`."""
+
+    distribution: Distribution
+    arguments: tuple[Expr, ...]
+    lower: Expr | None = None
+    upper: Expr | None = None
+
+    @property
+    def named(self) -> dict[str, Expr]:
+        return dict(zip(self.distribution.arguments, self.arguments, strict=True))
+
+    @property
+    def truncated(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    @property
+    def bounds(self) -> tuple[Expr | None, Expr | None]:
+        if self.distribution.name == "uniform":
+            return self.arguments[0], self.arguments[1]
+        _, low, high, *_ = self.distribution.support
+        return (
+            self.lower or (number(low) if math.isfinite(low) else None),
+            self.upper or (number(high) if math.isfinite(high) else None),
+        )
+
+    @property
+    def exprs(self) -> tuple[Expr, ...]:
+        return (*self.arguments, *filter(None, [self.lower, self.upper]))
+
+    def map(self, change: Callable[[Expr], Expr]) -> Law:
+        return Law(
+            self.distribution,
+            tuple(map(change, self.arguments)),
+            self.lower and change(self.lower),
+            self.upper and change(self.upper),
+        )
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    dim: str | None
+    law: Law
+
+    @property
+    def ref(self) -> Expr:
+        return Ref(self.dim, self.name)
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    expr: Expr
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    response: Ref
+    law: Law
+    # How many times each row counts.
+    weight: Expr | None = None
+
+    @property
+    def exprs(self) -> tuple[Expr, ...]:
+        return (self.response, *self.law.exprs, *filter(None, [self.weight]))
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A term whose sum is added to the log density, such as a truncation's normaliser."""
+
+    name: str
+    expr: Expr
+    # The parameter or response whose density it completes.
+    owner: str
+
+
+@dataclass(frozen=True)
+class Output:
+    """A quantity that is reported. `name` is the one that configs and overrides use."""
+
+    name: str
+    label: str
+    dim: str | None
+    source: Expr | Law
+    sampled: bool
+    description: str = ""
+    # Set when the quantity is one element of a vector of coefficients.
+    element: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    sizes: Mapping[str, int]
+    labels: Mapping[str, tuple[str, ...]]
+    inputs: Mapping[str, Input]
+    # Parameters and definitions, each after all that it reads.
+    steps: tuple[Parameter | Definition, ...]
+    likelihoods: tuple[Likelihood, ...]
+    factors: tuple[Factor, ...] = ()
+    outputs: tuple[Output, ...] = field(default=())
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(step for step in self.steps if isinstance(step, Parameter))
+
+    @cached_property
+    def definitions(self) -> dict[str, Expr]:
+        return {step.name: step.expr for step in self.steps if isinstance(step, Definition)}
+
+    @cached_property
+    def data(self) -> dict[str, Array]:
+        return {name: item.value for name, item in self.inputs.items()}
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """Where each parameter lies in the unconstrained vector that all backends share."""
+        slices, start = {}, 0
+        for parameter in self.parameters:
+            slices[parameter.name] = slice(start, start := start + self.size(parameter.dim))
+        return slices
+
+    @property
+    def dimension(self) -> int:
+        return sum(self.size(parameter.dim) for parameter in self.parameters)
+
+    def size(self, dim: str | None) -> int:
+        return self.sizes[dim] if dim else 1
+
+    def reads(self, *exprs: Expr) -> set[str]:
+        """Return every name that the expressions read, through definitions too."""
+        found = names_in(*exprs)
+        for name, expr in reversed(self.definitions.items()):
+            if name in found:
+                found |= names_in(expr)
+        return found
+
+    def parameters_in(self, *exprs: Expr) -> set[str]:
+        return self.reads(*exprs) & self.slices.keys()
+
+    def resolved(self, expr: Expr) -> Expr:
+        """Return what a definition's name stands for, or any other expression as it is."""
+        while isinstance(expr, Ref) and expr.name in self.definitions:
+            expr = self.definitions[expr.name]
+        return expr
+
+    def inlined(self, expr: Expr) -> Expr:
+        def expand(node: Expr) -> Expr:
+            meaning = self.resolved(node)
+            return node if meaning is node else self.inlined(meaning)
+
+        return transform(expr, expand)
+
+    @property
+    def density_exprs(self) -> list[Expr]:
+        return [
+            *(expr for parameter in self.parameters for expr in parameter.law.exprs),
+            *(expr for likelihood in self.likelihoods for expr in likelihood.exprs),
+            *(factor.expr for factor in self.factors),
+        ]
+
+    def fresh(self, name: str, also: Iterable[str] = ()) -> str:
+        return unused(name, {*self.inputs, *self.sizes, *(s.name for s in self.steps), *also})
+
+    def density_only(self) -> Model:
+        """Return the model without the inputs and definitions that its density never reads."""
+        needed = self.reads(*self.density_exprs) | self.slices.keys()
+        inputs = {name: item for name, item in self.inputs.items() if name in needed}
+        dims = {dim for item in inputs.values() for dim in item.dims}
+        dims |= {parameter.dim for parameter in self.parameters if parameter.dim}
+        return replace(
+            self,
+            sizes={dim: size for dim, size in self.sizes.items() if dim in dims},
+            inputs=inputs,
+            steps=tuple(step for step in self.steps if step.name in needed),
+            outputs=(),
+        )
+
+
+def unused(name: str, taken: Iterable[str]) -> str:
+    """Return the name, or the first of name_2, name_3, ... that is not taken."""
+    candidate, count = name, 1
+    while candidate in taken:
+        count += 1
+        candidate = f"{name}_{count}"
+    return candidate

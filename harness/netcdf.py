@@ -1,0 +1,61 @@
+"""Converts draws to and from an ArviZ DataTree."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from harness.agreement.posterior import Posterior, Variable
+from harness.errors import InputError
+from harness.model.tree import unused
+
+
+def _storable(name: str, taken: set[str]) -> str:
+    safe = name.replace("/", "_over_")
+    taken.add(safe := unused(safe, taken))
+    return safe
+
+
+def to_tree(posterior: Posterior, record: dict[str, Any], notes: list[str]) -> xr.DataTree:
+    """An ensemble's draws go walker by walker, so that ArviZ sees their autocorrelation."""
+    _, chains, walkers, steps = posterior.draws.shape
+    coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(walkers * steps)}
+    taken = set(coords)
+    keys = [_storable(v.name if "/" in v.label else v.label, taken) for v in posterior.variables]
+    dims: dict[str, str] = {}
+    variables = {}
+    for key, (variable, rows) in zip(keys, posterior.rows.items(), strict=True):
+        values = np.moveaxis(posterior.draws[rows].reshape(-1, chains, walkers * steps), 0, -1)
+        attrs = {"name": variable.name, "label": variable.label, "sampled": int(variable.sampled)}
+        if variable.dim is None:
+            variables[key] = (("chain", "draw"), values[..., 0], attrs)
+            continue
+        if variable.dim not in dims:
+            dims[variable.dim] = _storable(variable.dim, taken)
+            coords[dims[variable.dim]] = list(variable.coordinates)
+        variables[key] = (("chain", "draw", dims[variable.dim]), values, attrs)  # type: ignore[assignment]
+    attrs = {key: record[key] for key in ("algorithm", "warmup", "thin") if record.get(key) is not None}
+    attrs |= {"walkers": walkers, "coupled": int(posterior.coupled), "notes": " ".join(notes)}
+    groups = {"posterior": xr.Dataset(variables, coords, attrs)}
+    if posterior.diverging is not None:
+        diverging = (("chain", "draw"), posterior.diverging.reshape(chains, -1))
+        groups["sample_stats"] = xr.Dataset({"diverging": diverging}, {k: coords[k] for k in ("chain", "draw")})
+    return xr.DataTree.from_dict(groups)
+
+
+def read(path: Path) -> Posterior:
+    try:
+        with xr.open_datatree(path, engine="h5netcdf") as tree:
+            group, values = tree["posterior"].to_dataset(), {}
+            shape = (group.sizes["chain"], int(group.attrs["walkers"]), -1)
+            for x in group.data_vars.values():
+                dim = str(x.dims[2]) if x.ndim > 2 else None
+                coordinates = tuple(map(str, group[dim].to_numpy())) if dim else ()
+                variable = Variable(x.attrs["name"], x.attrs["label"], bool(x.attrs["sampled"]), dim, coordinates)
+                values[variable] = x.to_numpy().reshape(*shape, len(variable.labels))
+            has_stats = "sample_stats" in tree.children
+            diverging = tree["sample_stats"]["diverging"].to_numpy().reshape(shape) if has_stats else None
+            return Posterior.of(values, diverging, bool(group.attrs["coupled"]))
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error

@@ -1,0 +1,1 @@
+"""Rewrites from Model to Model, and the Gaussian approximation that steers the samplers."""

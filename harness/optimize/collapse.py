@@ -1,0 +1,186 @@
+"""Replaces rows by sufficient statistics, so that cost stops growing with their number.
+
+Whether a rewrite applies depends on the model's form and never on its numbers, so new data
+leaves a program's source unchanged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from pandas.util import hash_array
+
+from harness.arrays import Array
+from harness.model.distributions import DISTRIBUTIONS
+from harness.model.evaluate import Scope, evaluate
+from harness.model.expressions import Call, Expr, Product, Ref, call, number, total
+from harness.model.tree import Factor, Input, Law, Likelihood, Model
+
+_AS_BINOMIAL = {"bernoulli": "binomial", "bernoulli_logit": "binomial_logit"}
+# One weighted row for each outcome needs half the special functions of a binomial.
+_WEIGHTED = ("bernoulli_probit", "bernoulli_cloglog")
+
+
+def collapsed(model: Model) -> Model:
+    for position in range(len(model.likelihoods)):
+        rows = _Rows(model, position)
+        name = rows.law.distribution.name
+        if not rows.are_its_own():
+            continue
+        if name == "normal" and rows.law.arguments[1].dim is None:
+            model = rows.rotated() or rows.averaged()
+        elif name in _WEIGHTED:
+            model = rows.weighted()
+        elif name in _AS_BINOMIAL or name.startswith(("binomial", "poisson")):
+            model = rows.summed()
+    return model
+
+
+class _Rows:
+    """One likelihood's rows, and the rewritten inputs as they accumulate."""
+
+    def __init__(self, model: Model, position: int) -> None:
+        self.model, self.position = model, position
+        self.likelihood = model.likelihoods[position]
+        self.law, self.response = self.likelihood.law, self.likelihood.response
+        self.dim = str(self.response.dim)
+        self.y = model.data[self.response.name]
+        self.inputs = dict(model.inputs)
+
+    def are_its_own(self) -> bool:
+        model = self.model
+        others = [item.response for item in model.likelihoods if item is not self.likelihood]
+        shared = any(expr.dim == self.dim for expr in (*others, *(f.expr for f in model.factors)))
+        counts = [self.response, *filter(None, [self.law.named.get("n")])]
+        rest = [expr for name, expr in self.law.named.items() if name != "n"]
+        names = [getattr(count, "name", "") for count in counts]
+        reused = len(set(names)) < len(names) or model.reads(*rest) & set(names)
+        return not (shared or reused or self.law.truncated)
+
+    def _add(self, name: str, value: Array, dims: tuple[str, ...] | None = None) -> Ref:
+        dims = (self.dim,) if dims is None else dims
+        name = self.model.fresh(name, self.inputs)
+        self.inputs[name] = Input(value, dims, "count" if value.dtype.kind == "i" else "real")
+        return Ref(dims[0] if dims else None, name)
+
+    def _set(self, name: str, value: Array) -> None:
+        self.inputs[name] = replace(self.inputs[name], value=value)
+
+    def _merge(self, *exprs: Expr) -> Array:
+        """Keep one row for each distinct input of the expressions; return each row's cell."""
+        read = sorted(self.model.reads(*exprs) & self.inputs.keys())
+        names = [name for name in read if self.inputs[name].dims[:1] == (self.dim,)]
+        key = np.zeros(len(self.y), dtype=np.uint64)
+        for name in names:
+            for column in self.inputs[name].value.reshape(len(key), -1).T:
+                key = hash_array(key ^ (column + 0.0).view(np.uint64))
+        # Sorting by the hash also makes the result independent of the order of the rows.
+        _, first, cell = np.unique(key, return_index=True, return_inverse=True)
+        for name in names:
+            self._set(name, self.inputs[name].value[first])
+        return cell
+
+    def _finish(self, law: Law, weight: Expr | None = None, factor: Expr | None = None) -> Model:
+        model, owner = self.model, self.response.name
+        likelihoods = list(model.likelihoods)
+        likelihoods[self.position] = Likelihood(self.response, law, weight)
+        extra = [Factor(model.fresh(f"{owner}_remainder", self.inputs), factor, owner)] if factor else []
+        return replace(
+            model,
+            sizes={**model.sizes, self.dim: len(self.inputs[owner].value)},
+            inputs=self.inputs,
+            likelihoods=tuple(likelihoods),
+            factors=(*model.factors, *extra),
+        )
+
+    def weighted(self) -> Model:
+        cell = self._merge(*self.likelihood.exprs)
+        return self._finish(self.law, self._add("repeats", np.bincount(cell).astype(float)))
+
+    def summed(self) -> Model:
+        law, predictor = self.law, self.law.arguments[-1]
+        trials = law.named.get("n")
+        counts = [self.response.name, *([trials.name] if isinstance(trials, Ref) else [])]
+        if max(self.model.data[name].sum() for name in counts) >= 2**31:
+            return self.model
+        cell = self._merge(predictor)
+        for name in counts:
+            self._set(name, np.bincount(cell, self.model.data[name]).astype(int))
+        repeats = np.bincount(cell)
+        if law.distribution.name in _AS_BINOMIAL:
+            binomial = DISTRIBUTIONS[_AS_BINOMIAL[law.distribution.name]]
+            law = Law(binomial, (self._add("trials", repeats), predictor))
+        elif law.distribution.name == "poisson_log":
+            law = replace(law, arguments=(predictor + self._add("log_repeats", np.log(repeats)),))
+        elif law.distribution.name == "poisson":
+            law = replace(law, arguments=(predictor * self._add("repeats", repeats + 0.0),))
+        return self._finish(law)
+
+    def _normal(self, y: Array, mean: Expr, squares: float | None = None) -> Model:
+        scale = self.law.arguments[1]
+        self._set(self.response.name, y)
+        removed = self._add("rows_removed", np.array(float(len(self.y) - len(y))), ())
+        factor = -removed * call("log", scale)
+        if squares is not None:
+            factor -= self._add("within_squares", np.array(squares), ()) / (2 * scale**2)
+        return self._finish(replace(self.law, arguments=(mean, scale)), factor=factor)
+
+    def averaged(self) -> Model:
+        mean = self.law.arguments[0]
+        cell = self._merge(mean)
+        repeats = np.bincount(cell)
+        averages = np.bincount(cell, self.y) / repeats
+        squares = float(np.sum((self.y - averages[cell]) ** 2))
+        root = np.sqrt(repeats)
+        return self._normal(root * averages, self._add("root_repeats", root) * mean, squares)
+
+    def rotated(self) -> Model | None:
+        """Replace a linear model's rows by the triangle of a QR decomposition."""
+        parts = self._linear(self.law.arguments[0])
+        if parts is None:
+            return None
+        rest = self.y - sum(column for weight, column in parts if weight is None)
+        terms = [(weight, column) for weight, column in parts if weight is not None]
+        triangle = np.linalg.qr(np.column_stack([*(column for _, column in terms), rest]), "r")
+        mean: list[Expr] = []
+        start = 0
+        for weight, column in terms:
+            if weight.dim:
+                block = triangle[:, start : (start := start + column.shape[1])]
+                matrix = self._add("R", np.ascontiguousarray(block), (self.dim, weight.dim))
+                mean.append(Product(self.dim, matrix.name, weight))
+            else:
+                name = f"R_{weight.name}" if isinstance(weight, Ref) else "R_column"
+                mean.append(weight * self._add(name, triangle[:, start].copy()))
+                start += 1
+        return self._normal(triangle[:, -1].copy(), total(mean)) if mean else None
+
+    def _linear(self, expr: Expr) -> list[tuple[Expr | None, Array]] | None:
+        """Write an expression as a sum of weights times data; an offset has no weight."""
+        if not self.model.parameters_in(expr):
+            return [(None, np.broadcast_to(evaluate(expr, Scope(self.model)), self.y.shape))]
+        if expr.dim is None:
+            return [(expr, np.ones(len(self.y)))]
+        expr = self.model.resolved(expr)
+        if isinstance(expr, Product):
+            return [(expr.vector, self.model.data[expr.matrix])]
+        if not isinstance(expr, Call):
+            return None
+        a, b = expr.arguments[0], expr.arguments[-1]
+        if expr.function in ("add", "subtract"):
+            left, right = self._linear(a), self._linear(b if expr.function == "add" else -b)
+            return None if left is None or right is None else left + right
+        if expr.function == "negate":
+            b = number(-1)
+        elif expr.function == "divide":
+            b = call("divide", 1, b)
+        elif expr.function != "multiply":
+            return None
+        for scaled, by in ((a, b), (b, a)):
+            is_data = not self.model.parameters_in(by)
+            parts = self._linear(scaled) if is_data or by.dim is None else None
+            if parts is not None and is_data:
+                values = evaluate(by, Scope(self.model))
+                return [(weight, (column.T * values).T) for weight, column in parts]
+            if parts is not None and all(column.ndim == 1 for _, column in parts):
+                return [(by if weight is None else weight * by, column) for weight, column in parts]
+        return None

@@ -1,0 +1,91 @@
+"""A Gaussian whose local coordinates are independent across levels, given the shared ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """point = mean + loading @ z[shared], plus blocks[level] @ z[local[level]] for local ones."""
+
+    mean: Array  # (D,)
+    shared: Array  # (S,) coordinates
+    local: Array  # (levels, K) coordinates
+    loading: Array  # (D, S)
+    blocks: Array  # (levels, K, K)
+
+    def standard(self) -> Gaussian:
+        """Return independent unit normals, held in arrays of the same shapes."""
+        loading = np.zeros(self.loading.shape)
+        loading[self.shared] = np.eye(len(self.shared))
+        blocks = np.broadcast_to(np.eye(self.local.shape[1]), self.blocks.shape)
+        return Gaussian(np.zeros(len(self.mean)), self.shared, self.local, loading, blocks)
+
+    def colour(self, z: Array) -> Array:
+        points = self.mean + z[..., self.shared] @ self.loading.T
+        points[..., self.local] += _apply(self.blocks, z[..., self.local])
+        return np.asarray(points)
+
+    def whiten(self, points: Array) -> Array:
+        offset, z = points - self.mean, np.empty(points.shape)
+        z[..., self.shared] = offset[..., self.shared] @ np.linalg.inv(self.loading[self.shared]).T
+        rest = offset - z[..., self.shared] @ self.loading.T
+        z[..., self.local] = _apply(np.linalg.inv(self.blocks), rest[..., self.local])
+        return z
+
+    def gathers(self) -> tuple[Array, Array]:
+        """Return the local part of `colour` as (weights * z[positions]).sum(axis=0)."""
+        shape = (self.local.shape[1], len(self.mean))
+        weights, positions = np.zeros(shape), np.zeros(shape, dtype=int)
+        for k in range(shape[0]):
+            weights[k, self.local] = self.blocks[:, :, k]
+            positions[k, self.local] = self.local[:, k, None]
+        return weights, positions
+
+    def factor(self) -> Array:
+        """Return the dense matrix that `colour` multiplies by."""
+        return replace(self, mean=np.zeros(len(self.mean))).colour(np.eye(len(self.mean))).T
+
+    def variances(self) -> Array:
+        variances = (self.loading**2).sum(axis=1)
+        variances[self.local] += (self.blocks**2).sum(axis=2)
+        return np.asarray(variances)
+
+    def draw(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> Array:
+        return self.colour(spread * rng.standard_normal((count, len(self.mean))))
+
+    def refitted(self, points: Array, effective: float) -> Gaussian:
+        """Move towards the moments of draws, as far as their effective number allows."""
+        z = self.whiten(points.reshape(-1, len(self.mean)))
+        centre = z.mean(axis=0)
+        z -= centre
+        shared, local = z[:, self.shared], z[:, self.local]
+        width, depth = len(self.shared), self.local.shape[1]
+
+        def blend(sample: Array, prior: Array | float) -> Array:
+            # Ledoit and Wolf's rule: keep the part of the departure that noise cannot explain.
+            departure = float(np.mean((sample - prior) ** 2)) if sample.size else 0.0
+            keep = np.clip(1 - 1.5 / effective / max(departure, 1e-300), 0, 1 - (width + depth) / (effective + width + depth) / 10)
+            return np.asarray(keep * sample + (1 - keep) * np.asarray(prior))
+
+        root = np.linalg.cholesky(blend(shared.T @ shared / len(z), np.eye(width)))
+        standard = shared @ np.linalg.inv(root).T
+        slopes = blend(np.tensordot(local, standard, (0, 0)) / len(z), 0.0)
+        residual = (local - np.tensordot(standard, slopes, (1, 2))).transpose(1, 2, 0)
+        spread = blend(residual @ residual.transpose(0, 2, 1) / len(z), np.eye(depth))
+        loading = self.loading @ root
+        loading[self.local] += self.blocks @ slopes
+        blocks = self.blocks @ np.linalg.cholesky(spread)
+        return Gaussian(self.colour(centre), self.shared, self.local, loading, blocks)
+
+
+def _apply(blocks: Array, vectors: Array) -> Array:
+    result = np.zeros(vectors.shape)
+    for k in range(blocks.shape[2]):
+        result += blocks[:, :, k] * vectors[..., k, None]
+    return result

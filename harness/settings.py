@@ -1,0 +1,121 @@
+"""A run's settings, checked. Their defaults are in conf/."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from harness.errors import InputError
+from harness.paths import CONF
+from harness.spec.schema import as_mapping, check_keys, choice
+
+BACKENDS = sorted({path.stem for path in (CONF / "backend").glob("*.yaml")} - {"all", "none"})
+
+
+@dataclass(frozen=True)
+class Sampler:
+    name: str
+    chains: int
+    warmup: int | None
+    draws: int | None
+    thin: int
+    target_accept: float | None
+    max_depth: int | None
+
+
+@dataclass(frozen=True)
+class Margins:
+    mean: float = 0.1
+    sd: float = 0.1
+    quantile: float = 0.2
+    correlation: float = 0.1
+
+
+@dataclass(frozen=True)
+class Check:
+    max_draws: int
+    max_rhat: float
+    min_ess: float
+    max_divergent: float
+    min_contenders: int
+    margin: Margins
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: Mapping[str, Mapping[str, Any]]
+    sampler: Sampler
+    check: Check
+    seed: int
+    cores: int
+    time_limit: float | None
+    repeats: int
+    contenders: Mapping[str, Any]
+
+
+def available_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(cores or 1, int(allotted)) if allotted.isdigit() else cores or 1
+
+
+class _Section:
+    def __init__(self, given: Any, kind: type, prefix: str) -> None:
+        self.prefix = prefix
+        self.given = check_keys(given, [f.name for f in fields(kind)], prefix.rstrip(".") or "settings")
+
+    def number(self, key: str, low: float, high: float = math.inf, *, whole: bool = False) -> Any:
+        """Return a whole number from low to high, or any number strictly between them."""
+        value = self.given.get(key)
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            if whole and low <= value <= high and float(value).is_integer():
+                return int(value)
+            if not whole and low < value < high:
+                return float(value)
+        if whole:
+            wanted = f"a whole number from {low:,}" + (f" to {high:,}" if high < math.inf else " up")
+        else:
+            wanted = f"a number above {low}" + (f" and below {high}" if high < math.inf else "")
+        raise InputError(f"{self.prefix}{key}: expected {wanted}, found {value!r}.")
+
+    def optional(self, key: str, low: float, high: float = math.inf, *, whole: bool = False) -> Any:
+        return self.number(key, low, high, whole=whole) if key in self.given else None
+
+
+def read_settings(config: Mapping[str, Any]) -> Settings:
+    top = _Section(config, Settings, "")
+    sampler = _Section(config.get("sampler"), Sampler, "sampler.")
+    check = _Section(config.get("check"), Check, "check.")
+    margin = _Section(check.given.get("margin"), Margins, "check.margin.")
+    backends = check_keys(config.get("backend"), BACKENDS, "backend")
+    for name, options in backends.items():
+        for value in check_keys(options, ["sampler"] * (name == "pymc"), f"backend.{name}").values():
+            choice(value, ("nutpie", "pymc"), "backend.pymc.sampler")
+    return Settings(
+        backend=backends,
+        sampler=Sampler(
+            name=choice(sampler.given.get("name"), ("tuned", "stock"), "sampler.name"),
+            chains=sampler.number("chains", 1, 256, whole=True),
+            warmup=sampler.optional("warmup", 0, 10**7, whole=True),
+            draws=sampler.optional("draws", 10, 10**7, whole=True),
+            thin=sampler.number("thin", 1, 10**4, whole=True),
+            target_accept=sampler.optional("target_accept", 0, 1),
+            max_depth=sampler.optional("max_depth", 1, 20, whole=True),
+        ),
+        check=Check(
+            max_draws=check.number("max_draws", 1, whole=True),
+            max_rhat=check.number("max_rhat", 1),
+            min_ess=check.number("min_ess", 0),
+            max_divergent=0.0 if check.given.get("max_divergent") == 0 else check.number("max_divergent", 0, 1),
+            min_contenders=check.number("min_contenders", 1, whole=True),
+            margin=Margins(*(margin.number(f.name, 0) for f in fields(Margins))),
+        ),
+        seed=top.number("seed", 0, 2**63, whole=True),
+        cores=min(top.optional("cores", 1, whole=True) or 2**20, available_cores()),
+        time_limit=top.optional("time_limit", 0),
+        repeats=top.number("repeats", 1, 1000, whole=True),
+        contenders=as_mapping(config.get("contenders"), "contenders"),
+    )

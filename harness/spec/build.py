@@ -1,0 +1,125 @@
+"""Builds a Model from a config and its data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.data import files
+from harness.data.table import Table
+from harness.errors import InputError, suggestion
+from harness.model.tree import Model
+from harness.spec import written
+from harness.spec.builder import Builder
+from harness.spec.columns import Columns, MissingValues
+from harness.spec.formula import Lowering
+from harness.spec.inputs import Encoder
+from harness.spec.schema import Spec, read_spec
+from harness.spec.terms import Column
+
+MAX_PARAMETERS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A model together with what it was made from."""
+
+    spec: Spec
+    model: Model
+    columns: Columns
+    # For each input that runs along rows, how to work it out again from other values.
+    encoders: Mapping[str, Encoder]
+    # A formula's population terms, by the names of their coefficients.
+    terms: Mapping[str, Column]
+    notes: tuple[str, ...]
+    # A formula's family and link.
+    family: str | None = None
+    link: str | None = None
+
+    @property
+    def formula_lines(self) -> list[str]:
+        formula = self.spec.formula
+        return [" ".join(formula.text.split()), f"family {self.family}, link {self.link}"] if formula else []
+
+    def require_used(self, prior_number: str) -> None:
+        if prior_number not in self.columns.used_numbers:
+            hint = suggestion(prior_number, self.columns.used_numbers & self.spec.prior.keys())
+            raise InputError(
+                f"model.prior.{prior_number}: nothing in the model uses this number, so setting "
+                f"it would change nothing.{hint}"
+            )
+
+
+def read_table(spec: Spec, frame: pd.DataFrame | None) -> Table:
+    location, sheet = spec.config.get("data"), spec.config.get("sheet")
+    if frame is not None:
+        source = files.from_frame(frame)
+    elif location is not None:
+        source = files.read(str(location), set(spec.mentioned()), sheet and str(sheet))
+    elif spec.formula or spec.likelihood:
+        raise InputError(f"{spec.origin}: `data` is missing. Give a path, as in model.data=my.csv.")
+    else:
+        return Table(files.from_frame(pd.DataFrame(), "no data"))
+    if source.frame.empty:
+        raise InputError(f"{source.name} has no rows of data.")
+    decimal = {"point": ".", "comma": ","}.get(spec.option("decimal", ("point", "comma")) or "")
+    return Table(source, decimal, spec.option("letter_case", ("ignore", "keep")))
+
+
+def build(config: Mapping[str, Any], origin: str, frame: pd.DataFrame | None = None) -> Problem:
+    spec = read_spec(config, origin)
+    drop = spec.option("missing", ("error", "drop")) == "drop"
+    table = read_table(spec, frame)
+    kept = np.ones(len(table), dtype=bool)
+    while True:
+        try:
+            return _lower(Columns(spec, table, kept))
+        except MissingValues as gaps:
+            kept = kept & ~gaps.where
+            if not drop:
+                raise
+            if not kept.any():
+                raise InputError(f"{table.source.name}: every row has a missing value.") from None
+
+
+def _lower(columns: Columns) -> Problem:
+    spec, table, builder = columns.spec, columns.table, Builder(columns)
+    for name in spec.levels:
+        if not columns.knows(name):
+            raise InputError(f"{spec.place('levels')}: no column {name!r}.{suggestion(name, table.names)}")
+    terms: Mapping[str, Column] = {}
+    family = link = None
+    if spec.formula:
+        lowering = Lowering(builder, spec.formula)
+        lowering.lower()
+        terms, family, link = lowering.columns, lowering.family, lowering.link
+        builder.separate_data_definitions()
+    else:
+        written.declare_parameters(builder, spec.parameters)
+        builder.separate_data_definitions()
+        for name, node in spec.parameters.items():
+            builder.meaning(name, node)
+        written.add_likelihoods(builder)
+    written.add_reported(builder)
+    inputs = builder.inputs
+    model = Model(
+        inputs.sizes,
+        inputs.labels,
+        inputs.items,
+        tuple(builder.steps),
+        tuple(builder.likelihoods),
+        tuple(builder.factors),
+        tuple(builder.outputs.values()),
+    )
+    if model.dimension > MAX_PARAMETERS:
+        raise InputError(
+            f"{spec.origin}: the model has {model.dimension:,} parameters; the limit is {MAX_PARAMETERS:,}."
+        )
+    notes = [table.source.note, str(spec.config.get("note", "")).strip(), *table.notes]
+    if dropped := int((~columns.kept).sum()):
+        notes.append(f"Dropped {dropped:,} of {len(table):,} rows for missing values.")
+    return Problem(spec, model, columns, inputs.encoders, terms, tuple(filter(None, notes)), family, link)

@@ -1,0 +1,58 @@
+"""Correlated group effects under an LKJ prior, written with scalars and vectors alone.
+
+The correlation matrix is built from independent partial correlations with beta priors, which is
+exactly LKJ (Lewandowski, Kurowicka and Joe 2009, section 2.4). Each effect is then normal given
+the ones before it, so it can be centred or not like any other.
+"""
+
+from dataclasses import replace
+
+from harness.model.distributions import WRITABLE
+from harness.model.expressions import Expr, call, total
+from harness.model.tree import Law, Output, Parameter
+from harness.spec.builder import Builder
+from harness.spec.syntax import Node, bind
+
+
+class Correlation:
+    def __init__(self, builder: Builder, prefix: str, names: list[str], prior: Node) -> None:
+        if not prior.is_call("lkj"):
+            raise prior.error("the prior of a correlation matrix must be lkj(eta).")
+        eta = bind(prior, ["eta"], [], [])["eta"]
+        value = builder.columns.numbers(eta) if builder.is_data(eta) else None
+        if value is None or value.ndim or not value > 0:
+            raise eta.error("the eta of lkj must be a number above 0.")
+        self.builder, self.prefix, self.names, self.prior = builder, prefix, names, prior
+        self._eta = float(value)
+        self._cholesky: list[list[Expr]] = []
+        self._standardised: list[Expr] = []
+
+    def output_names(self) -> list[str]:
+        return [f"{self.prefix}_{a}_{b}" for i, b in enumerate(self.names) for a in self.names[:i]]
+
+    def conditional(self, effect: Expr, law: Law) -> Law:
+        """Return the law of the next effect, given those before it."""
+        loc, scale = law.arguments
+        row = self._next_row()
+        if row:
+            shift = total([weight * z for weight, z in zip(row, self._standardised, strict=False)])
+            law = replace(law, arguments=(loc + scale * shift, scale * row[-1]))
+        self._standardised.append((effect - law.arguments[0]) / law.arguments[1])
+        return law
+
+    def _next_row(self) -> list[Expr]:
+        builder, i = self.builder, len(self._cholesky)
+        row: list[Expr] = []
+        remaining: Expr | None = None
+        for j in range(i):
+            name = f"{self.prefix}_{self.names[j]}_{self.names[i]}"
+            shape = builder.inputs.scalar(f"{name}_shape", self._eta + (len(self.names) - 2 - j) / 2)
+            law = Law(WRITABLE["beta"], (shape, shape))
+            unit = builder.add_parameter(Parameter(builder.inputs.claim(f"{name}_unit"), None, law))
+            partial, rest = 2 * unit - 1, 2 * call("sqrt", unit * (1 - unit))
+            row.append(builder.add_definition(f"{name}_factor", remaining * partial if remaining else partial))
+            remaining = remaining * rest if remaining else rest
+            value = total([a * b for a, b in zip(row, self._cholesky[j], strict=False)] or row[:1])
+            builder.outputs[name] = Output(name, name, None, value, True, self.prior.text)
+        self._cholesky.append([*row, remaining] if remaining else [])
+        return self._cholesky[-1]

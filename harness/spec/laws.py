@@ -1,0 +1,146 @@
+"""Turns a written distribution into a Law, and checks it against its arguments and data."""
+
+import numpy as np
+
+from harness.errors import suggestion
+from harness.model.distributions import REAL, WRITABLE, Distribution, Domain
+from harness.model.evaluate import evaluate
+from harness.model.expressions import Expr, Ref, call, names_in, number
+from harness.model.tree import Factor, Law, Likelihood, Parameter
+from harness.spec.builder import Builder
+from harness.spec.inputs import Axis
+from harness.spec.syntax import Node, bind
+
+_TRUNCATION = ["lower", "upper"]
+
+
+def written(node: Node, extra: list[str]) -> tuple[Distribution, dict[str, Node]]:
+    if node.kind != "call" or node.value not in WRITABLE:
+        hint = suggestion(node.value, WRITABLE) if node.kind == "call" else ""
+        raise node.error(f"expected a distribution, such as normal(0, 1).{hint}")
+    distribution = WRITABLE[node.value]
+    return distribution, bind(node, list(distribution.arguments), [], [*_TRUNCATION, *extra])
+
+
+def fixed(builder: Builder, expr: Expr) -> np.ndarray | None:
+    """Return an expression's value if it involves no parameter."""
+    items = builder.inputs.items
+    if not names_in(expr) <= items.keys():
+        return None
+    return np.asarray(evaluate(expr, {name: items[name].value for name in names_in(expr)}))
+
+
+def _argument(
+    builder: Builder, node: Node, axis: Axis | None, domain: Domain, role: str, literal: str | None
+) -> Expr:
+    if builder.is_data(node):
+        expr = builder.compile(node, axis, literal) if not domain.whole else None
+        value = builder.columns.numbers(node)
+        if axis and (value.ndim or domain.whole):
+            return builder.inputs.column(node, axis, domain, role)
+        if value.ndim or not domain.contains(value):
+            raise node.error(f"{role} must be {domain.description}, but is {value.flat[0]:g}.")
+        return expr or number(float(value))
+    if domain.whole:
+        raise node.error(f"{role} must come from the data.")
+    return builder.compile(node, axis, literal)
+
+
+def law_of(builder: Builder, node: Node, axis: Axis | None, owner: str | None, extra: list[str]) -> Law:
+    """Compile a distribution. If it is the prior of `owner`, its numbers become inputs."""
+    distribution, given = written(node, extra)
+    compiled = {
+        name: _argument(
+            builder, given[name], axis, domain, f"the {name} of {distribution.name}",
+            owner and f"{owner}_{name}",
+        )
+        for name, domain in (distribution.arguments | dict.fromkeys(_TRUNCATION, REAL)).items()
+        if name in given
+    }  # fmt: skip
+    arguments = tuple(compiled[name] for name in distribution.arguments)
+    law = Law(distribution, arguments, compiled.get("lower"), compiled.get("upper"))
+    if law.truncated and distribution.name == "uniform":
+        raise node.error("uniform has bounds of its own: set `low` and `high`.")
+    support = distribution.support
+    for name in filter(given.__contains__, _TRUNCATION):
+        least, most = builder.range_of(compiled[name])
+        if least < support.low or most > support.high:
+            raise given[name].error(f"a bound of {distribution.name} must be {support.description}.")
+    low, high = law.bounds
+    if low and high and (width := fixed(builder, high - low)) is not None and (width <= 0).any():
+        raise node.error("the lower bound must be below the upper bound.")
+    return law
+
+
+def _guard(builder: Builder, law: Law, node: Node, owner: str) -> None:
+    """Give zero density to parameter values that put an argument outside its domain."""
+    for (name, domain), expr in zip(law.distribution.arguments.items(), law.arguments, strict=True):
+        least, most = builder.range_of(expr)
+        margins = [expr - domain.low] * (least < domain.low) + [domain.high - expr] * (most > domain.high)
+        if margins and isinstance(expr, Ref) and expr.name in builder.spec.parameters:
+            raise node.error(
+                f"the {name} of {law.distribution.name} must be {domain.description}, but the prior "
+                f"of {expr.name!r} allows other values. Use a distribution such as "
+                f"{'half_normal' if domain.high > 1 else 'beta'}, or add bounds with lower= and upper=."
+            )
+        for margin in margins:
+            term = call("log", 1 - call("positive", -margin))
+            builder.factors.append(Factor(builder.inputs.claim(f"{owner}_{name}_valid"), term, owner))
+
+
+def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
+    """Return the log of the probability that a truncation keeps."""
+    distribution = law.distribution
+    if distribution.name in ("flat", "half_flat"):
+        return number(0)
+    if distribution.support.whole:
+        mean, dispersion = law.named.get("mean"), law.named.get("dispersion")
+        if not mean or law.upper or not law.lower or not np.all(fixed(builder, law.lower) == 1):
+            raise node.error("among counts, only poisson and negative_binomial can be truncated, with lower=1.")
+        return call("log1m_exp", -dispersion * call("log1p", mean / dispersion) if dispersion else -mean)
+    if distribution.tails is None:
+        able = [name for name, item in WRITABLE.items() if item.tails]
+        raise node.error(
+            f"a truncated {distribution.name} must have fixed arguments. "
+            f"These may depend on parameters: {', '.join(able)}."
+        )
+    below, above = distribution.tails
+    if law.upper is None:
+        return above(law.lower, *law.arguments)
+    top = below(law.upper, *law.arguments)
+    return top + call("log1m_exp", below(law.lower, *law.arguments) - top) if law.lower else top
+
+
+def complete(builder: Builder, law: Law, node: Node, owner: str, dim: str | None) -> None:
+    """Add the factors that a law's density needs beyond its formula."""
+    _guard(builder, law, node, owner)
+    if law.truncated and any(fixed(builder, expr) is None for expr in law.exprs):
+        term = -_log_mass(builder, law, node)
+        if dim and not term.dim:
+            term = builder.inputs.scalar(f"{owner}_count", builder.inputs.sizes[dim]) * term
+        builder.factors.append(Factor(builder.inputs.claim(f"{owner}_truncation"), term, owner))
+
+
+def add_parameter(builder: Builder, name: str, law: Law, node: Node, dim: str | None) -> Expr:
+    if law.distribution.support.whole:
+        raise node.error("a parameter must be continuous: these samplers cannot draw counts.")
+    complete(builder, law, node, name, dim)
+    return builder.add_parameter(Parameter(name, dim, law))
+
+
+def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis: Axis) -> None:
+    distribution, inputs = law.distribution, builder.inputs
+    if distribution.name in ("flat", "half_flat", "uniform"):
+        raise node.error(f"{distribution.name} cannot be a likelihood.")
+    column = inputs.column(response, axis, distribution.support, f"a {distribution.name} response")
+    values = inputs.items[column.name].value
+    limits = [("at least its lower bound", law.lower, 1), ("at most its upper bound", law.upper, -1)]
+    for rule, bound, sign in [*limits, ("at most its number of trials", law.named.get("n"), -1)]:
+        if bound is not None:
+            if (limit := fixed(builder, bound)) is None:
+                raise node.error("the bounds of a likelihood must not depend on parameters.")
+            inputs.check(response, axis, sign * (values - limit) >= 0, f"the response must be {rule}")
+    if all(fixed(builder, expr) is not None for expr in law.exprs):
+        raise node.error("this likelihood involves no parameter, so the data would go unused.")
+    complete(builder, law, node, column.name, axis.dim)
+    builder.likelihoods.append(Likelihood(column, law))

@@ -1,0 +1,176 @@
+"""A finished run, and the folder that it is stored in."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from harness.agreement.posterior import Posterior
+from harness.errors import HarnessError, InputError, suggestion
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT = 1
+RESULT = "result.json"
+_PREVIOUS = ".previous-result.json"
+SUMMARY_COLUMNS = [
+    *("backend", "parameter", "mean", "sd", "mcse_mean", "q2.5", "q97.5"),
+    *("hdi_low", "hdi_high", "ess_bulk", "ess_tail", "r_hat"),
+]
+_FORMULA_START = r"^(?=[=+\-@\t\r'])"
+
+
+def write_file(path: Path, content: bytes | str | Callable[[Path], object]) -> None:
+    """Write a file whole or not at all."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if callable(content):
+            content(partial)
+        else:
+            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.replace(path)
+    except OSError as error:
+        raise HarnessError(f"{path} could not be written: {error.strerror or error}") from error
+    finally:
+        if partial.is_file():
+            partial.unlink()
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """Return CSV in which a spreadsheet takes no text for a formula: such text gains a quote."""
+    text = table.select_dtypes(exclude=["number", "bool"]).columns
+    guarded = {name: table[name].astype("str").str.replace(_FORMULA_START, "'", regex=True) for name in text}
+    return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
+
+
+def _plain(value: Any) -> Any:
+    """Return strict JSON's version of a value: NaN and infinity become null."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return str(value) if isinstance(value, Path) else value
+
+
+@dataclass(eq=False, repr=False)
+class Run:
+    """The outcome of fitting one model. `result` holds what result.json does."""
+
+    result: dict[str, Any]
+    summary: pd.DataFrame
+    analysis: dict[str, Any]
+    # The programs, the resolved spec and the columns used, by their paths in the folder.
+    files: dict[str, bytes]
+    _posteriors: dict[str, Posterior] = field(default_factory=dict)
+    folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        self.result, self.analysis = _plain(self.result), _plain(self.analysis)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<Run of {self.result['model']}: {self.verdict or 'one backend'}>", *self.result["explanation"]])
+
+    @property
+    def verdict(self) -> str | None:
+        """agree, disagree or inconclusive; None for one backend."""
+        word: str | None = self.result["verdict"]
+        return word
+
+    @property
+    def exit_status(self) -> int:
+        return int(self.result["exit_status"])
+
+    @property
+    def fitted(self) -> list[str]:
+        """The contenders that have draws."""
+        return [name for name, item in self.result["backends"].items() if item["draws"]]
+
+    def posterior(self, name: str) -> Posterior:
+        from harness import netcdf
+
+        if name not in self.fitted:
+            raise InputError(f"The run has no draws of {name!r}.{suggestion(name, self.fitted)}")
+        if name not in self._posteriors:
+            assert self.folder is not None
+            self._posteriors[name] = netcdf.read(self.folder / f"{name}.nc")
+        return self._posteriors[name]
+
+    def draws(self, name: str | None = None) -> xr.DataTree:
+        """Return a contender's draws for ArviZ; by default, the first one's."""
+        from harness import netcdf
+
+        name = name or next(iter(self.fitted), "any backend")
+        return netcdf.to_tree(self.posterior(name), self.result["backends"][name], self.result["notes"])
+
+    def assert_agree(self) -> None:
+        """Raise AssertionError, with the reasons, unless two or more contenders agree."""
+        if self.verdict != "agree":
+            raise AssertionError(repr(self))
+
+    def save(self, folder: str | Path) -> None:
+        from harness.report import documents
+
+        folder = Path(folder)
+        pages = documents(self)
+        for name in self.fitted:
+            self.posterior(name)
+        stale = forget(folder)
+        files: dict[str, Any] = {**self.files, **pages, "summary.csv": to_csv(self.summary)}
+        files["analysis.json"] = json.dumps(self.analysis)
+        for name in self.fitted:
+            files[f"{name}.nc"] = lambda path, name=name: path.write_bytes(self.draws(name).to_netcdf(engine="h5netcdf"))
+        for name, content in files.items():
+            write_file(folder / name, content)
+        for name in set(stale) - files.keys():
+            (folder / name).unlink(missing_ok=True)
+        write_file(folder / RESULT, json.dumps(self.result | {"files": list(files)}, indent=2) + "\n")
+        (folder / _PREVIOUS).unlink(missing_ok=True)
+        self.folder = folder
+
+
+def forget(folder: Path) -> list[str]:
+    """Mark a folder's run as unfinished, and return the draws and programs that it had written."""
+    path, previous = folder / RESULT, folder / _PREVIOUS
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            path.replace(previous)
+    except OSError as error:
+        raise HarnessError(f"{folder} cannot hold the results: {error.strerror or error}") from error
+    try:
+        names = json.loads(previous.read_bytes())["files"]
+        return [name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def load(folder: str | Path) -> Run:
+    """Open a stored run. Draws are read when first asked for."""
+    folder = Path(folder)
+    if not (folder / RESULT).is_file():
+        raise InputError(f"{folder} holds no finished run: it has no {RESULT}.")
+    try:
+        result = json.loads((folder / RESULT).read_bytes())
+        if result["format"] > FORMAT:
+            raise InputError(f"{folder} has format {result['format']}. Upgrade ppl-harness to open it.")
+        text = dict.fromkeys(["backend", "parameter"], lambda cell: cell.removeprefix("'"))
+        summary = pd.read_csv(folder / "summary.csv", converters=text, float_precision="round_trip")
+        kept = [name for name in result.pop("files") if name.startswith(("programs/", "model/", "data."))]
+        files = {name: (folder / name).read_bytes() for name in kept}
+        return Run(result, summary, json.loads((folder / "analysis.json").read_bytes()), files, folder=folder)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The run in {folder} is damaged: {error}") from error
