@@ -3,6 +3,9 @@ defaults:
   - model: hmda_states
   - backend: all
   - sampler: tuned
+  - sd_prior: null
+  - sweep: null
+  - launcher: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -11,6 +14,8 @@ seed: 0
 cores: null           # null: as many as this process may use
 time_limit: 3600      # seconds of sampling for each backend; null for no limit
 repeats: 1            # more than 1 times each backend again with other seeds, for the spread
+sensitivity: true     # power-scale the priors, to find those that matter
+loo: false            # PSIS-LOO, for comparing models in a sweep
 contenders: {}        # programs written by hand, and stored runs
 
 check:
@@ -19,13 +24,25 @@ check:
   min_ess: 400
   max_divergent: 0.001  # as a share of the draws
   min_contenders: 1   # set 2 in CI, so that a run that compares nothing fails
+  baseline: false     # draw enough for a later comparison with this run to be decisive
   margin:
     mean: 0.1         # posterior sds
     sd: 0.1           # relative
     quantile: 0.2     # posterior sds
     correlation: 0.1
 
+run: null             # task=report: the stored run or sweep to report on again
+
+hmda:                 # task=count_hmda
+  files: null         # a loan-level file or a glob, plain or zipped
+  by: state           # state, county or lender
+  races: [black, white]
+  definition: usual   # or study
+
 hydra:
+  callbacks:
+    sweep:
+      _target_: harness.cli.ledger.SweepStart
   job:
     name: ppl-harness
     chdir: false

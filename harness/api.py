@@ -34,19 +34,29 @@ def _model_config(model: ModelLike, overrides: Mapping[str, Any]) -> tuple[dict[
 
 
 def job(
-    model: ModelLike, data: DataLike, backends: Sequence[str], overrides: Mapping[str, Any], settings: Mapping[str, Any]
+    model: ModelLike,
+    data: DataLike,
+    backends: Sequence[str],
+    overrides: Mapping[str, Any],
+    settings: Mapping[str, Any],
 ) -> Job:
     frame = data if isinstance(data, pd.DataFrame) else None
     if data is not None and frame is None:
         if not isinstance(data, str | os.PathLike):
-            raise InputError(f"data: expected a pandas DataFrame or a path, found {type(data).__name__}.")
+            raise InputError(
+                f"data: expected a pandas DataFrame or a path, found {type(data).__name__}."
+            )
         overrides = {**overrides, "data": os.fspath(data)}
     config, origin = _model_config(model, overrides)
     sampler = settings.get("sampler", {})
     sampler = {"name": sampler} if isinstance(sampler, str) else sampler
-    defaults = configs.plain(CONF / "config.yaml", without=("defaults", "hydra", "task", *configs.TASK_KEYS))
+    defaults = configs.plain(
+        CONF / "config.yaml", without=("defaults", "hydra", "task", *configs.TASK_KEYS)
+    )
     defaults["sampler"] = configs.load(configs.shipped("sampler", sampler.get("name", "tuned")))
-    defaults["backend"] = {k: v for name in backends for k, v in configs.load(configs.shipped("backend", name)).items()}
+    defaults["backend"] = {
+        k: v for name in backends for k, v in configs.load(configs.shipped("backend", name)).items()
+    }
     chosen = read_settings(configs.merged(defaults, {**settings, "sampler": sampler}))
     prepared = Job(config, origin, chosen, Progress(), frame)
     for name in overrides.get("prior", ()) if prepared.problem else ():

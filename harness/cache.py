@@ -29,7 +29,7 @@ def built(kind: str, key: str, product: str, build: Callable[[Path], None]) -> t
     folder = cache_root() / kind / key
     folder.parent.mkdir(parents=True, exist_ok=True)
     path, marker = folder / product, folder / "checksum"
-    with FileLock(folder.parent / f"{key}.lock"):
+    with FileLock(folder.with_name(f"{folder.name}.lock")):
         if path.is_file() and marker.is_file() and marker.read_bytes() == _checksum(path).encode():
             return path, False
         shutil.rmtree(folder, ignore_errors=True)
@@ -43,4 +43,6 @@ def machine() -> str:
     """Describe this processor, since machine code may not run on another that shares the cache."""
     from numpy._core._multiarray_umath import __cpu_features__
 
-    return repr([platform.machine(), sys.version, [k for k, has in __cpu_features__.items() if has]])
+    return repr(
+        [platform.machine(), sys.version, [k for k, has in __cpu_features__.items() if has]]
+    )

@@ -35,12 +35,16 @@ def to_tree(posterior: Posterior, record: dict[str, Any], notes: list[str]) -> x
             dims[variable.dim] = _storable(variable.dim, taken)
             coords[dims[variable.dim]] = list(variable.coordinates)
         variables[key] = (("chain", "draw", dims[variable.dim]), values, attrs)  # type: ignore[assignment]
-    attrs = {key: record[key] for key in ("algorithm", "warmup", "thin") if record.get(key) is not None}
+    attrs = {
+        key: record[key] for key in ("algorithm", "warmup", "thin") if record.get(key) is not None
+    }
     attrs |= {"walkers": walkers, "coupled": int(posterior.coupled), "notes": " ".join(notes)}
     groups = {"posterior": xr.Dataset(variables, coords, attrs)}
     if posterior.diverging is not None:
         diverging = (("chain", "draw"), posterior.diverging.reshape(chains, -1))
-        groups["sample_stats"] = xr.Dataset({"diverging": diverging}, {k: coords[k] for k in ("chain", "draw")})
+        groups["sample_stats"] = xr.Dataset(
+            {"diverging": diverging}, {k: coords[k] for k in ("chain", "draw")}
+        )
     return xr.DataTree.from_dict(groups)
 
 
@@ -52,10 +56,14 @@ def read(path: Path) -> Posterior:
             for x in group.data_vars.values():
                 dim = str(x.dims[2]) if x.ndim > 2 else None
                 coordinates = tuple(map(str, group[dim].to_numpy())) if dim else ()
-                variable = Variable(x.attrs["name"], x.attrs["label"], bool(x.attrs["sampled"]), dim, coordinates)
+                variable = Variable(
+                    x.attrs["name"], x.attrs["label"], bool(x.attrs["sampled"]), dim, coordinates
+                )
                 values[variable] = x.to_numpy().reshape(*shape, len(variable.labels))
             has_stats = "sample_stats" in tree.children
-            diverging = tree["sample_stats"]["diverging"].to_numpy().reshape(shape) if has_stats else None
+            diverging = (
+                tree["sample_stats"]["diverging"].to_numpy().reshape(shape) if has_stats else None
+            )
             return Posterior.of(values, diverging, bool(group.attrs["coupled"]))
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error

@@ -41,6 +41,7 @@ class Check:
     min_ess: float
     max_divergent: float
     min_contenders: int
+    baseline: bool
     margin: Margins
 
 
@@ -53,6 +54,8 @@ class Settings:
     cores: int
     time_limit: float | None
     repeats: int
+    sensitivity: bool
+    loo: bool
     contenders: Mapping[str, Any]
 
 
@@ -65,7 +68,9 @@ def available_cores() -> int:
 class _Section:
     def __init__(self, given: Any, kind: type, prefix: str) -> None:
         self.prefix = prefix
-        self.given = check_keys(given, [f.name for f in fields(kind)], prefix.rstrip(".") or "settings")
+        self.given = check_keys(
+            given, [f.name for f in fields(kind)], prefix.rstrip(".") or "settings"
+        )
 
     def number(self, key: str, low: float, high: float = math.inf, *, whole: bool = False) -> Any:
         """Return a whole number from low to high, or any number strictly between them."""
@@ -76,10 +81,17 @@ class _Section:
             if not whole and low < value < high:
                 return float(value)
         if whole:
-            wanted = f"a whole number from {low:,}" + (f" to {high:,}" if high < math.inf else " up")
+            wanted = f"a whole number from {low:,}" + (
+                f" to {high:,}" if high < math.inf else " up"
+            )
         else:
             wanted = f"a number above {low}" + (f" and below {high}" if high < math.inf else "")
         raise InputError(f"{self.prefix}{key}: expected {wanted}, found {value!r}.")
+
+    def flag(self, key: str) -> bool:
+        if not isinstance(value := self.given.get(key), bool):
+            raise InputError(f"{self.prefix}{key}: expected true or false, found {value!r}.")
+        return value
 
     def optional(self, key: str, low: float, high: float = math.inf, *, whole: bool = False) -> Any:
         return self.number(key, low, high, whole=whole) if key in self.given else None
@@ -92,7 +104,9 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     margin = _Section(check.given.get("margin"), Margins, "check.margin.")
     backends = check_keys(config.get("backend"), BACKENDS, "backend")
     for name, options in backends.items():
-        for value in check_keys(options, ["sampler"] * (name == "pymc"), f"backend.{name}").values():
+        for value in check_keys(
+            options, ["sampler"] * (name == "pymc"), f"backend.{name}"
+        ).values():
             choice(value, ("nutpie", "pymc"), "backend.pymc.sampler")
     return Settings(
         backend=backends,
@@ -109,13 +123,18 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
             max_draws=check.number("max_draws", 1, whole=True),
             max_rhat=check.number("max_rhat", 1),
             min_ess=check.number("min_ess", 0),
-            max_divergent=0.0 if check.given.get("max_divergent") == 0 else check.number("max_divergent", 0, 1),
+            max_divergent=0.0
+            if check.given.get("max_divergent") == 0
+            else check.number("max_divergent", 0, 1),
             min_contenders=check.number("min_contenders", 1, whole=True),
+            baseline=check.flag("baseline"),
             margin=Margins(*(margin.number(f.name, 0) for f in fields(Margins))),
         ),
         seed=top.number("seed", 0, 2**63, whole=True),
         cores=min(top.optional("cores", 1, whole=True) or 2**20, available_cores()),
         time_limit=top.optional("time_limit", 0),
         repeats=top.number("repeats", 1, 1000, whole=True),
+        sensitivity=top.flag("sensitivity"),
+        loo=top.flag("loo"),
         contenders=as_mapping(config.get("contenders"), "contenders"),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +27,7 @@ SUMMARY_COLUMNS = [
     *("backend", "parameter", "mean", "sd", "mcse_mean", "q2.5", "q97.5"),
     *("hdi_low", "hdi_high", "ess_bulk", "ess_tail", "r_hat"),
 ]
-_FORMULA_START = r"^(?=[=+\-@\t\r'])"
+_FORMULA = r"^(?!-[\d.]+(?:e[+-]?\d+)?$)(?=[=+\-@\t\r'])"
 
 
 def write_file(path: Path, content: bytes | str | Callable[[Path], object]) -> None:
@@ -49,7 +50,10 @@ def write_file(path: Path, content: bytes | str | Callable[[Path], object]) -> N
 def to_csv(table: pd.DataFrame) -> str:
     """Return CSV in which a spreadsheet takes no text for a formula: such text gains a quote."""
     text = table.select_dtypes(exclude=["number", "bool"]).columns
-    guarded = {name: table[name].astype("str").str.replace(_FORMULA_START, "'", regex=True) for name in text}
+    guarded = {
+        name: table[name].astype("str").str.replace(re.compile(_FORMULA), "'", regex=True)
+        for name in text
+    }
     return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
 
 
@@ -64,6 +68,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return str(value) if isinstance(value, Path) else value
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(_plain(value), indent=2) + "\n"
 
 
 @dataclass(eq=False, repr=False)
@@ -82,7 +90,12 @@ class Run:
         self.result, self.analysis = _plain(self.result), _plain(self.analysis)
 
     def __repr__(self) -> str:
-        return "\n".join([f"<Run of {self.result['model']}: {self.verdict or 'one backend'}>", *self.result["explanation"]])
+        return "\n".join(
+            [
+                f"<Run of {self.result['model']}: {self.verdict or 'one backend'}>",
+                *self.result["explanation"],
+            ]
+        )
 
     @property
     def verdict(self) -> str | None:
@@ -99,22 +112,33 @@ class Run:
         """The contenders that have draws."""
         return [name for name, item in self.result["backends"].items() if item["draws"]]
 
-    def posterior(self, name: str) -> Posterior:
+    @property
+    def converged(self) -> list[str]:
+        return [name for name, item in self.result["backends"].items() if item["status"] == "ok"]
+
+    def estimates(self) -> pd.DataFrame:
+        """Return the summary of the first converged contender (or else the first), by label."""
+        name = next(iter(self.converged or self.fitted), None)
+        return self.summary[self.summary["backend"] == name].set_index("parameter")
+
+    def posterior(self, name: str, keep: bool = True) -> Posterior:
         from harness import netcdf
 
         if name not in self.fitted:
             raise InputError(f"The run has no draws of {name!r}.{suggestion(name, self.fitted)}")
-        if name not in self._posteriors:
-            assert self.folder is not None
-            self._posteriors[name] = netcdf.read(self.folder / f"{name}.nc")
-        return self._posteriors[name]
+        posterior = self._posteriors.get(name) or netcdf.read(
+            Path(self.folder or "") / f"{name}.nc"
+        )
+        return self._posteriors.setdefault(name, posterior) if keep else posterior
 
     def draws(self, name: str | None = None) -> xr.DataTree:
         """Return a contender's draws for ArviZ; by default, the first one's."""
         from harness import netcdf
 
         name = name or next(iter(self.fitted), "any backend")
-        return netcdf.to_tree(self.posterior(name), self.result["backends"][name], self.result["notes"])
+        return netcdf.to_tree(
+            self.posterior(name), self.result["backends"][name], self.result["notes"]
+        )
 
     def assert_agree(self) -> None:
         """Raise AssertionError, with the reasons, unless two or more contenders agree."""
@@ -132,12 +156,15 @@ class Run:
         files: dict[str, Any] = {**self.files, **pages, "summary.csv": to_csv(self.summary)}
         files["analysis.json"] = json.dumps(self.analysis)
         for name in self.fitted:
-            files[f"{name}.nc"] = lambda path, name=name: path.write_bytes(self.draws(name).to_netcdf(engine="h5netcdf"))
+            files[f"{name}.nc"] = lambda path, name=name: path.write_bytes(
+                self.draws(name).to_netcdf(engine="h5netcdf")
+            )
         for name, content in files.items():
             write_file(folder / name, content)
         for name in set(stale) - files.keys():
             (folder / name).unlink(missing_ok=True)
-        write_file(folder / RESULT, json.dumps(self.result | {"files": list(files)}, indent=2) + "\n")
+        sizes = {name: (folder / name).stat().st_size for name in files}
+        write_file(folder / RESULT, to_json(self.result | {"files": sizes}))
         (folder / _PREVIOUS).unlink(missing_ok=True)
         self.folder = folder
 
@@ -150,10 +177,14 @@ def forget(folder: Path) -> list[str]:
         if path.exists():
             path.replace(previous)
     except OSError as error:
-        raise HarnessError(f"{folder} cannot hold the results: {error.strerror or error}") from error
+        raise HarnessError(
+            f"{folder} cannot hold the results: {error.strerror or error}"
+        ) from error
     try:
         names = json.loads(previous.read_bytes())["files"]
-        return [name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
+        return [
+            name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())
+        ]
     except (OSError, ValueError, KeyError, TypeError):
         return []
 
@@ -166,11 +197,23 @@ def load(folder: str | Path) -> Run:
     try:
         result = json.loads((folder / RESULT).read_bytes())
         if result["format"] > FORMAT:
-            raise InputError(f"{folder} has format {result['format']}. Upgrade ppl-harness to open it.")
+            raise InputError(
+                f"{folder} has format {result['format']}. Upgrade ppl-harness to open it."
+            )
         text = dict.fromkeys(["backend", "parameter"], lambda cell: cell.removeprefix("'"))
         summary = pd.read_csv(folder / "summary.csv", converters=text, float_precision="round_trip")
-        kept = [name for name in result.pop("files") if name.startswith(("programs/", "model/", "data."))]
+        sizes = result.pop("files")
+        for name in (f"{key}.nc" for key in result["backends"] if f"{key}.nc" in sizes):
+            if (folder / name).stat().st_size != sizes[name]:
+                raise ValueError(f"{name} is not the size that was written")
+        kept = [name for name in sizes if name.startswith(("programs/", "model/", "data."))]
         files = {name: (folder / name).read_bytes() for name in kept}
-        return Run(result, summary, json.loads((folder / "analysis.json").read_bytes()), files, folder=folder)
+        return Run(
+            result,
+            summary,
+            json.loads((folder / "analysis.json").read_bytes()),
+            files,
+            folder=folder,
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The run in {folder} is damaged: {error}") from error

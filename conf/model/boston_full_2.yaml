@@ -5,3 +5,13 @@ formula: >-
   deny ~ black + pirat + hirat + lvrat_s + chist + mhist + phist + insurance + selfemp
 family: bernoulli
 link: logit
+interest: [pirat, black]
+analysis:
+  effects: [pirat, black]
+  contrasts:
+    Black-white gap:  # the columns that are not named stay at their means
+      black: [0, 1]
+      lvrat_s: medium
+      phist: 0
+      insurance: 0
+      selfemp: 0

@@ -13,3 +13,15 @@ formula: >-
   + single + hschool + unemp + mhist_3 + mhist_4 + chist_3 + chist_4 + chist_5 + chist_6
 family: bernoulli
 link: probit
+interest: [pirat, black]
+analysis:
+  effects: [pirat, black]
+  contrasts:
+    Black-white gap:  # the columns that are not named stay at their means
+      black: [0, 1]
+      lvrat_s: medium
+      phist: 0
+      insurance: 0
+      selfemp: 0
+      single: 0
+      hschool: 1

@@ -4,3 +4,9 @@ title: Boston mortgage denials, logit on the payment-to-income ratio
 formula: deny ~ pirat
 family: bernoulli
 link: logit
+interest: [pirat]
+analysis:
+  effects: [pirat]
+  contrasts:
+    pirat from 0.3 to 0.4: {pirat: [0.3, 0.4]}
+  curves: {x: pirat}

@@ -4,3 +4,9 @@ title: Boston mortgage denials, linear probability model on the payment-to-incom
 formula: deny ~ pirat
 family: normal
 link: identity
+interest: [pirat]
+analysis:
+  effects: [pirat]
+  contrasts:
+    pirat from 0.3 to 0.4: {pirat: [0.3, 0.4]}
+  curves: {x: pirat}

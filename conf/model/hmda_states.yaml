@@ -20,3 +20,11 @@ derived:
   delta_new: normal(mu_delta, sigma_delta)
   delta_new_positive: delta_new > 0
   mu_delta_positive: mu_delta > 0
+interest: [mu_delta, sigma_delta, delta_new, delta_new_positive]
+analysis:
+  unpooled: [delta]
+  densities: [delta_new]
+  by_group:
+    Approval odds:
+      Black: exp(alpha)
+      white: exp(alpha + delta)

@@ -30,15 +30,24 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
     rows = np.flatnonzero(posterior.sampled)
     d, labels = posterior.diagnostics.select(rows), [posterior.labels[row] for row in rows]
     if (broken := ~np.isfinite(d.sd)).any():
-        problem = f"{labels[broken.argmax()]} has draws that are not finite. Is the posterior improper?"
+        problem = (
+            f"{labels[broken.argmax()]} has draws that are not finite. Is the posterior improper?"
+        )
         return Convergence(np.nan, np.nan, posterior.divergences, None, (problem,), False)
     ess, rhat = np.minimum(d.ess_bulk, d.ess_tail), np.nan_to_num(d.rhat, nan=np.inf, posinf=np.inf)
     problems = []
     if rhat.max() > check.max_rhat:
-        cause = " The chains sit in different places: look for several modes, or a parameter that nothing pins down." * bool(rhat.max() > 1.2)
-        problems.append(f"R-hat of {labels[rhat.argmax()]} is {rhat.max():.3f}, above {check.max_rhat}.{cause}")
+        cause = (
+            " The chains sit in different places: look for several modes, or a parameter that nothing pins down."
+            * bool(rhat.max() > 1.2)
+        )
+        problems.append(
+            f"R-hat of {labels[rhat.argmax()]} is {rhat.max():.3f}, above {check.max_rhat}.{cause}"
+        )
     if ess.min() < check.min_ess:
-        problems.append(f"ESS of {labels[ess.argmin()]} is {ess.min():.0f}, below {check.min_ess:g}.")
+        problems.append(
+            f"ESS of {labels[ess.argmin()]} is {ess.min():.0f}, below {check.min_ess:g}."
+        )
     _, chains, walkers, _ = posterior.draws.shape
     length = float(d.ess_bulk.min() / (chains * walkers)) if walkers > 1 else None
     needed = COUPLED_LENGTH if posterior.coupled else INDEPENDENT_LENGTH
@@ -52,4 +61,6 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
         )
     is_stuck = rhat.max() > 1.2 and posterior.count >= 15_000 and not posterior.coupled
     curable = share <= 3 * check.max_divergent and not is_stuck
-    return Convergence(float(ess.min()), float(rhat.max()), posterior.divergences, length, tuple(problems), curable)
+    return Convergence(
+        float(ess.min()), float(rhat.max()), posterior.divergences, length, tuple(problems), curable
+    )

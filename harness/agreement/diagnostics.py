@@ -77,7 +77,9 @@ def _ess_of_chains(x: Array) -> Array:
     pairs = rho[:, ::2] + rho[:, 1::2]
     pairs[:, -1] = -1
     end = (pairs <= 0).argmax(axis=1)
-    kept = np.where(np.arange(pairs.shape[1]) < end[:, None], np.minimum.accumulate(pairs, axis=1), 0)
+    kept = np.where(
+        np.arange(pairs.shape[1]) < end[:, None], np.minimum.accumulate(pairs, axis=1), 0
+    )
     time = -1 + 2 * kept.sum(axis=1) + np.maximum(rho[np.arange(len(x)), 2 * end], 0)
     ess = chains * n / np.maximum(time, 1 / np.log10(chains * n))
     return np.where(variance[:, 0] > 0, ess, chains * n)
@@ -111,7 +113,9 @@ def _normal_scores(x: Array, table: Array) -> Array:
 def _rhat(x: Array) -> Array:
     x = x.reshape(*x.shape[:2], -1)
     n = x.shape[2]
-    ratio = x.mean(axis=2, dtype=float).var(axis=1, ddof=1) / x.var(axis=2, ddof=1, dtype=float).mean(axis=1)
+    ratio = x.mean(axis=2, dtype=float).var(axis=1, ddof=1) / x.var(
+        axis=2, ddof=1, dtype=float
+    ).mean(axis=1)
     return np.asarray(np.sqrt(ratio + (n - 1) / n))
 
 
@@ -142,10 +146,15 @@ def _diagnose(x: Array, coupled: bool, table: Array) -> Diagnostics:
     standard = ((halves - each(mean)) / each(np.where(sd > 0, sd, 1))).astype(np.float32)
     squares, scores = standard * standard, _normal_scores(halves, table)
     tails = np.column_stack([_quantile(ordered, p) for p in TAILS])
-    ess_tails = np.column_stack([_ess((halves <= each(q)).astype(np.float32), coupled) for q in tails.T])
+    ess_tails = np.column_stack(
+        [_ess((halves <= each(q)).astype(np.float32), coupled) for q in tails.T]
+    )
     # Two standard errors each way smooth the estimate of the density at the quantile.
     reach = 2 * np.sqrt(TAILS[0] * TAILS[1] / ess_tails)
-    widths = [_quantile(ordered, p + r) - _quantile(ordered, p - r) for p, r in zip(TAILS, reach.T, strict=True)]
+    widths = [
+        _quantile(ordered, p + r) - _quantile(ordered, p - r)
+        for p, r in zip(TAILS, reach.T, strict=True)
+    ]
     distinct = 1 + np.count_nonzero(np.diff(ordered, axis=1), axis=1)
     is_whole = (ordered == np.round(ordered)).all(axis=1)
     result = Diagnostics(
@@ -175,12 +184,18 @@ def _diagnose(x: Array, coupled: bool, table: Array) -> Diagnostics:
 def diagnose(draws: Array, coupled: bool = False, threads: int = 1) -> Diagnostics:
     """Diagnose draws with axes (quantity, chain, walker, step). Non-finite ones give NaN."""
     count = _halves(draws[:1]).size
-    table = special.ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4)).astype(np.float32)
+    table = special.ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4)).astype(
+        np.float32
+    )
 
     def work(part: Array) -> Diagnostics:
         with np.errstate(all="ignore"):
             return _diagnose(part, coupled, table)
 
     with ThreadPoolExecutor(threads) as pool:
-        parts = list(pool.map(work, np.array_split(draws, min(len(draws), 1 + draws.size // _CHUNK))))
-    return Diagnostics(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Diagnostics)))
+        parts = list(
+            pool.map(work, np.array_split(draws, min(len(draws), 1 + draws.size // _CHUNK)))
+        )
+    return Diagnostics(
+        *(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Diagnostics))
+    )

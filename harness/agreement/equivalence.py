@@ -54,7 +54,9 @@ class Gap:
             unit = "" if self.statistic == "correlation" else " posterior sd"
             size = f"{abs(self.difference):.3g}{unit} (± {self.error:.2g}, margin {self.margin:g})"
         high, low = (self.first, self.second) if self.difference > 0 else (self.second, self.first)
-        return f"the {self.statistic} of {self.quantity} is higher in {high} than in {low}, by {size}"
+        return (
+            f"the {self.statistic} of {self.quantity} is higher in {high} than in {low}, by {size}"
+        )
 
 
 @dataclass
@@ -106,10 +108,14 @@ class _Side:
 
     def correlations(self, columns: Array) -> _Estimates:
         """Estimate each correlation, and its error from batch means of its influence function."""
-        x = np.stack([self._tamed.get(c, self.posterior.draws[self.rows[c]]) for c in columns.tolist()])
+        x = np.stack(
+            [self._tamed.get(c, self.posterior.draws[self.rows[c]]) for c in columns.tolist()]
+        )
         x = x.swapaxes(2, 3) if self.posterior.coupled else x
         x = (x.reshape(len(x), -1) - self.d.mean[columns, None]) / self.d.sd[columns, None]
-        slowest = np.nanmin(np.minimum(self.d.ess_mean, self.d.ess_square)[columns], initial=x.shape[1])
+        slowest = np.nanmin(
+            np.minimum(self.d.ess_mean, self.d.ess_square)[columns], initial=x.shape[1]
+        )
         count = int(np.clip(slowest / 40, 8, 128))
         batches = x[:, : x.shape[1] // count * count].reshape(len(x), count, -1).swapaxes(0, 1)
         products = batches @ batches.swapaxes(1, 2) / batches.shape[2]
@@ -118,7 +124,9 @@ class _Side:
         variances = squares.mean(axis=0)
         rho = products.mean(axis=0) / np.sqrt(variances[i] * variances[j])
         influence = products - rho / 2 * (squares[:, i] + squares[:, j])
-        return _Estimates(rho, influence.std(axis=0, ddof=1) / math.sqrt(count), np.full(len(rho), count - 1))
+        return _Estimates(
+            rho, influence.std(axis=0, ddof=1) / math.sqrt(count), np.full(len(rho), count - 1)
+        )
 
 
 def _marginals(d: Diagnostics, unit: Array) -> Iterator[tuple[str, _Estimates]]:
@@ -129,7 +137,10 @@ def _marginals(d: Diagnostics, unit: Array) -> Iterator[tuple[str, _Estimates]]:
     sd_error = np.sqrt(np.maximum(d.kurtosis - 1, 0) / (4 * d.ess_square))
     yield "sd", _Estimates(log_sd, sd_error, d.ess_square / 30)
     for k, name in enumerate(["5% quantile", "95% quantile"]):
-        yield name, _Estimates(d.tails[:, k] / unit, d.tail_error[:, k] / unit, np.sqrt(d.ess_tails[:, k]))
+        yield (
+            name,
+            _Estimates(d.tails[:, k] / unit, d.tail_error[:, k] / unit, np.sqrt(d.ess_tails[:, k])),
+        )
 
 
 def shared_labels(posteriors: Mapping[str, Posterior]) -> dict[str, set[str]]:
@@ -144,9 +155,13 @@ def shared_labels(posteriors: Mapping[str, Posterior]) -> dict[str, set[str]]:
     }
 
 
-def compare(posteriors: Mapping[str, Posterior], margins: Margins, looks: int, seed: int) -> Comparison:
+def compare(
+    posteriors: Mapping[str, Posterior], margins: Margins, looks: int, seed: int
+) -> Comparison:
     shared, result = shared_labels(posteriors), Comparison()
-    labels = list(dict.fromkeys(x for name, p in posteriors.items() for x in p.labels if x in shared[name]))
+    labels = list(
+        dict.fromkeys(x for name, p in posteriors.items() for x in p.labels if x in shared[name])
+    )
     if not labels:
         return result
     sides = {name: _Side(posterior, labels, shared[name]) for name, posterior in posteriors.items()}
@@ -156,8 +171,20 @@ def compare(posteriors: Mapping[str, Posterior], margins: Margins, looks: int, s
     for test in tests:
         test.judge(FALSE_ALARM_RATE / (looks * max(result.statistics, 1)), result)
     order = {"outside": 0, "undecided": 1, "inside": 2}
-    result.gaps.sort(key=lambda g: (order[g.state], -abs(g.difference) / g.margin if g.state == "outside" else -g.reach))
+    result.gaps.sort(
+        key=lambda g: (
+            order[g.state],
+            -abs(g.difference) / g.margin if g.state == "outside" else -g.reach,
+        )
+    )
     return result
+
+
+def is_precise(posterior: Posterior, margins: Margins) -> bool:
+    """Whether these draws and as good a set from the same posterior would almost surely agree."""
+    found = compare({"first": posterior, "second": posterior}, margins, 1, 0)
+    luck = -special.ndtri(FALSE_ALARM_RATE / max(found.statistics, 1))
+    return all((CONFIDENCE + luck) * gap.error < gap.margin for gap in found.gaps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,17 +211,31 @@ class _Test:
             if (undecided & ~(own.errors < 0.5 * other.errors)).any():
                 result.noisy.add(name)
         rank = np.nan_to_num(size + CONFIDENCE * error, nan=np.inf, posinf=1e9) + 1e10 * outside
-        for i in np.argsort(np.where(self.counts, -rank, np.inf))[: min(_WORST_KEPT, self.counts.sum())]:
+        for i in np.argsort(np.where(self.counts, -rank, np.inf))[
+            : min(_WORST_KEPT, self.counts.sum())
+        ]:
             state = "outside" if outside[i] else "inside" if inside[i] else "undecided"
             quantity = " and ".join(str(labels[i]) for labels in self.labels)
             result.gaps.append(
-                Gap(*self.names, quantity, self.statistic, float(difference[i]), float(error[i]), self.margin, state)
+                Gap(
+                    *self.names,
+                    quantity,
+                    self.statistic,
+                    float(difference[i]),
+                    float(error[i]),
+                    self.margin,
+                    state,
+                )
             )
 
 
-def _tests(sides: dict[str, _Side], labels: list[str], margins: Margins, seed: int, result: Comparison) -> Iterator[_Test]:
+def _tests(
+    sides: dict[str, _Side], labels: list[str], margins: Margins, seed: int, result: Comparison
+) -> Iterator[_Test]:
     def across(name: str) -> Array:
-        return np.ma.masked_invalid([np.where(s.has, getattr(s.d, name), np.nan) for s in sides.values()])
+        return np.ma.masked_invalid(
+            [np.where(s.has, getattr(s.d, name), np.nan) for s in sides.values()]
+        )
 
     names = np.array(labels)
     lost = np.any([side.has & ~side.is_finite for side in sides.values()], axis=0)
@@ -207,15 +248,22 @@ def _tests(sides: dict[str, _Side], labels: list[str], margins: Margins, seed: i
         centre = np.ma.filled(across("median").mean(axis=0), 0)
         for side in sides.values():
             side.tame(np.flatnonzero(is_heavy), centre[is_heavy], scale[is_heavy])
-    usable = [s.has & s.posterior.sampled[s.rows] & (s.d.sd > 0) & ~s.d.is_discrete for s in sides.values()]
+    usable = [
+        s.has & s.posterior.sampled[s.rows] & (s.d.sd > 0) & ~s.d.is_discrete
+        for s in sides.values()
+    ]
     columns = np.flatnonzero(np.sum(usable, axis=0) >= 2)
     result.eligible = len(columns)
     if len(columns) > MAX_CORRELATED:
         # Scalars come first, since group effects would crowd them out.
-        keys = np.random.default_rng(seed).random(len(columns)) + np.char.endswith(names[columns], "]")
+        keys = np.random.default_rng(seed).random(len(columns)) + np.char.endswith(
+            names[columns], "]"
+        )
         columns = np.sort(columns[keys.argsort()[:MAX_CORRELATED]])
     result.correlated = len(columns)
-    correlations = [side.correlations(columns) for side in sides.values()] if len(columns) > 1 else []
+    correlations = (
+        [side.correlations(columns) for side in sides.values()] if len(columns) > 1 else []
+    )
     i, j = (columns[k] for k in np.triu_indices(len(columns), 1))
     limits = {"mean": margins.mean, "sd": math.log1p(margins.sd)}
     for (m, (first, a)), (n, (second, b)) in itertools.combinations(enumerate(sides.items()), 2):
@@ -227,9 +275,21 @@ def _tests(sides: dict[str, _Side], labels: list[str], margins: Margins, seed: i
         is_rare = a.d.is_binary & b.d.is_binary | (a.d.is_discrete & b.d.is_discrete & (scale == 0))
         applies = {"mean": both, "sd": both & ~is_rare & ~is_constant}
         smooth = applies["sd"] & ~(a.d.is_discrete & b.d.is_discrete)
-        for (statistic, x), (_, y) in zip(_marginals(a.d, unit), _marginals(b.d, unit), strict=True):
+        for (statistic, x), (_, y) in zip(
+            _marginals(a.d, unit), _marginals(b.d, unit), strict=True
+        ):
             margin = limits.get(statistic, margins.quantile)
-            yield _Test((first, second), statistic, (names,), margin, x, y, applies.get(statistic, smooth))
+            yield _Test(
+                (first, second), statistic, (names,), margin, x, y, applies.get(statistic, smooth)
+            )
         if correlations:
             counts = usable[m][i] & usable[m][j] & usable[n][i] & usable[n][j]
-            yield _Test((first, second), "correlation", (names[i], names[j]), margins.correlation, correlations[m], correlations[n], counts)
+            yield _Test(
+                (first, second),
+                "correlation",
+                (names[i], names[j]),
+                margins.correlation,
+                correlations[m],
+                correlations[n],
+                counts,
+            )

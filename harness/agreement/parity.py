@@ -50,12 +50,18 @@ class Reference:
         if densities is None or expected is None:
             return Parity("not checked", f"its parameters are not those of {self.source}")
         with np.errstate(invalid="ignore"):
-            gap = np.nan_to_num(np.abs((offset := densities.log_density - expected) - offset[0]), nan=np.inf, posinf=np.inf)
+            gap = np.nan_to_num(
+                np.abs((offset := densities.log_density - expected) - offset[0]),
+                nan=np.inf,
+                posinf=np.inf,
+            )
         wrong = gap > self.tolerance * (10 if by_hand else 1)
         # By hand, a density that saturates far out is still the same posterior.
         if (decisive := wrong & ~(self.is_far & by_hand)).any():
             near = decisive & ~self.is_far
-            names = [name for name, is_wrong in zip(self.moves, wrong, strict=True) if name and is_wrong]
+            names = [
+                name for name, is_wrong in zip(self.moves, wrong, strict=True) if name and is_wrong
+            ]
             return Parity(
                 "failed",
                 f"its log density differs from that of {self.source} by up to "
@@ -64,12 +70,19 @@ class Reference:
                 f"{f', as {listed(names)} moves' if names else ''}",
             )
         if densities.gradient is not None and self.gradient is not None:
-            slack = 1e-5 * (1 + np.abs(self.gradient * self.scale).max(axis=1)) + 10 * self.tolerance
+            slack = (
+                1e-5 * (1 + np.abs(self.gradient * self.scale).max(axis=1)) + 10 * self.tolerance
+            )
             errors = np.abs((densities.gradient - self.gradient) * self.scale).max(axis=1)
             if not (errors <= slack).all():
-                return Parity("failed", f"its gradient differs from that of {self.source} by up to {errors.max():.3g} for each posterior sd")
+                return Parity(
+                    "failed",
+                    f"its gradient differs from that of {self.source} by up to {errors.max():.3g} for each posterior sd",
+                )
         tails = f", but not at {wrong.sum()} far in the tails" if wrong.any() else ""
-        return Parity("passed", f"its density matches that of {self.source} at {(~wrong).sum()} points{tails}")
+        return Parity(
+            "passed", f"its density matches that of {self.source} at {(~wrong).sum()} points{tails}"
+        )
 
 
 def _is_sound(model: Model, point: Array, floor: float) -> bool:
@@ -124,7 +137,9 @@ def _log_jacobian(plain: Model, model: Model, point: Array) -> float:
     )
 
 
-def reference(plain: Model, tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Array, Reference]:
+def reference(
+    plain: Model, tuning: Tuning, rng: np.random.Generator
+) -> tuple[Array, Array, Reference]:
     """Return the same points in the tuning's layout and the plain one, and the density there."""
     model, derivatives = tuning.model, Derivatives(tuning.model)
     with np.errstate(all="ignore"):
@@ -140,10 +155,20 @@ def reference(plain: Model, tuning: Tuning, rng: np.random.Generator) -> tuple[A
     # What rounding can explain: in the sum, in the terms' large constants, and in the point itself.
     tolerance = 1e-7 + 1e-9 * np.abs(bare - bare[0]) + 1e-13 * (np.abs(bare) + counts)
     tolerance += 1000 * _EPSILON * (np.abs(gradient) * (np.abs(points) + 1)).sum(axis=1)
-    scale = np.sqrt(tuning.gaussians[0].variances()) if tuning.gaussians else np.ones(points.shape[1])
+    scale = (
+        np.sqrt(tuning.gaussians[0].variances()) if tuning.gaussians else np.ones(points.shape[1])
+    )
     own = dict(zip(model.slices, plain.slices, strict=True))
     moved = [own.get(name, "") for name in moves]
     expected = Reference(
-        bare, tolerance, is_far, moved, "the model", bare + jacobians, bare + plain_jacobians, gradient, scale
+        bare,
+        tolerance,
+        is_far,
+        moved,
+        "the model",
+        bare + jacobians,
+        bare + plain_jacobians,
+        gradient,
+        scale,
     )
     return points, plain_points, expected

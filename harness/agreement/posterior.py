@@ -35,7 +35,13 @@ class Posterior:
     threads: int = 1
 
     @classmethod
-    def of(cls, values: Mapping[Variable, Array], diverging: Array | None, coupled: bool, threads: int = 1) -> Posterior:
+    def of(
+        cls,
+        values: Mapping[Variable, Array],
+        diverging: Array | None,
+        coupled: bool,
+        threads: int = 1,
+    ) -> Posterior:
         """Gather values that have axes (chain, walker, step, element)."""
         draws = np.concatenate([np.moveaxis(x, -1, 0) for x in values.values()], dtype=float)
         return cls(tuple(values), draws, diverging, coupled, threads)

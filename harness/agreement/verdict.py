@@ -70,10 +70,12 @@ def _what_would_settle(standings: Mapping[str, Standing], comparison: Comparison
     room = gap.margin - max(abs(gap.difference) - 2 * gap.error, 0)
     if room <= 0.1 * gap.margin:
         return f"{opening} That is about the margin itself: decide whether it matters, and set check.margin."
-    name = min((gap.first, gap.second), key=lambda n: (not standings[n].is_stored, standings[n].draws))
+    name = min(
+        (gap.first, gap.second), key=lambda n: (not standings[n].is_stored, standings[n].draws)
+    )
     needed = standings[name].draws * max(2, ((CONFIDENCE + 4) * gap.error / room) ** 2)
     if standings[name].is_stored:
-        return f"{opening} Store {name} again with about {float(f'{needed:.2g}'):,.0f} draws in all."
+        return f"{opening} {name} has too few draws: store it again with check.baseline=true."
     return f"{opening} check.max_draws={float(f'{needed:.2g}'):.0f} should settle it."
 
 
@@ -91,11 +93,15 @@ def decide(standings: Mapping[str, Standing], comparison: Comparison) -> Verdict
             statuses.append(INCONCLUSIVE)
     sound = [name for name, standing in standings.items() if standing.status == "ok"]
     if len(standings) == 1:
-        converged = [f"{name} converged. With one backend there is nothing to compare." for name in sound]
+        converged = [
+            f"{name} converged. With one backend there is nothing to compare." for name in sound
+        ]
         return Verdict(None, worst_status(statuses), None, lines or converged)
     if comparison.verdict == "disagree":
         statuses.append(DISAGREE)
-        worst = {(gap.quantity, gap.statistic): gap for gap in reversed(comparison.having("outside"))}
+        worst = {
+            (gap.quantity, gap.statistic): gap for gap in reversed(comparison.having("outside"))
+        }
         ranked = sorted(worst.values(), key=lambda gap: -abs(gap.difference) / gap.margin)
         lines += [f"T{gap.describe()[1:]}." for gap in ranked[:3]]
     elif comparison.verdict == "inconclusive":

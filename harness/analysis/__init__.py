@@ -1,2 +1,6 @@
-def read_requests(problem): return None
-def analyse(job, posterior): return {}
+"""What a fit means: effects, comparisons and checks, worked out once from any backend's draws."""
+
+from harness.analysis.findings import analyse
+from harness.analysis.requests import read_requests
+
+__all__ = ["analyse", "read_requests"]

@@ -28,7 +28,9 @@ def _environment(scratch: str) -> dict[str, str]:
         **threads,
         "TMPDIR": scratch,
         "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package])),
-        "PYTENSOR_FLAGS": f"{os.environ.get('PYTENSOR_FLAGS', '')},floatX=float64,base_compiledir={_quoted(compiledir)}".lstrip(","),
+        "PYTENSOR_FLAGS": f"{os.environ.get('PYTENSOR_FLAGS', '')},floatX=float64,base_compiledir={_quoted(compiledir)}".lstrip(
+            ","
+        ),
     }
 
 
@@ -54,13 +56,20 @@ class Worker:
         self._timed_out = False
 
     def request(
-        self, name: str, method: str, *arguments: Any, notify: Callable[[str], None], limit: float | None
+        self,
+        name: str,
+        method: str,
+        *arguments: Any,
+        notify: Callable[[str], None],
+        limit: float | None,
     ) -> tuple[Any, float]:
         """Call a method of a runner. Return its result, and the seconds that it took there."""
         assert self.process.stdin is not None
         assert self.process.stdout is not None
         message = pickle.dumps((name, method, arguments), pickle.HIGHEST_PROTOCOL)
-        timer = threading.Timer(min(limit or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), self._expire)
+        timer = threading.Timer(
+            min(limit or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), self._expire
+        )
         timer.daemon = True
         with self._lock:
             timer.start()

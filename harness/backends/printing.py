@@ -28,7 +28,12 @@ _RESERVED = frozenset(
 ) | set(keyword.kwlist)
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
-_OPERATORS = {"add": ("+", SUM), "subtract": ("-", SUM), "multiply": ("*", PRODUCT), "divide": ("/", PRODUCT)}
+_OPERATORS = {
+    "add": ("+", SUM),
+    "subtract": ("-", SUM),
+    "multiply": ("*", PRODUCT),
+    "divide": ("/", PRODUCT),
+}
 
 
 class Printer(ABC):
@@ -129,5 +134,7 @@ class Printer(ABC):
 def written_out(law: Law, x: Expr, weight: Expr | None = None) -> Expr:
     """Return a law's elementwise log density, for a library that has no exact form of it."""
     arguments = law.named | {"x": x}
-    density = transform(law.distribution.formula, lambda e: arguments[e.name] if isinstance(e, Ref) else e)
+    density = transform(
+        law.distribution.formula, lambda e: arguments[e.name] if isinstance(e, Ref) else e
+    )
     return weight * density if weight else density

@@ -32,7 +32,9 @@ class Program:
     def shapes(self) -> tuple[Any, ...]:
         """What a compiler that specialises on sizes must tell programs apart by."""
         return tuple(
-            (name, value.shape, value.dtype.kind) if isinstance(value, np.ndarray) else (name, value)
+            (name, value.shape, value.dtype.kind)
+            if isinstance(value, np.ndarray)
+            else (name, value)
             for name, value in self.inputs.items()
         )
 
@@ -158,4 +160,6 @@ def nuts_batch(chains: list[dict[str, Array]], settings: dict[str, Any]) -> Batc
     """Stack chains that each hold their values, `diverging__` and `steps__`."""
     stacked = {name: np.stack([chain[name] for chain in chains])[:, None] for name in chains[0]}
     diverging, steps = stacked.pop("diverging__"), stacked.pop("steps__")
-    return Batch(stacked.get("point__", stacked), settings, int(steps.sum()), diverging.astype(bool))
+    return Batch(
+        stacked.get("point__", stacked), settings, int(steps.sum()), diverging.astype(bool)
+    )

@@ -28,7 +28,11 @@ def _explain(error: BaseException) -> str:
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if "site-packages" not in f.filename and "/harness/" not in f.filename]
-    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own and os.path.isfile(own[-1].filename) else ""
+    where = (
+        f" ({own[-1].filename}, line {own[-1].lineno})"
+        if own and os.path.isfile(own[-1].filename)
+        else ""
+    )
     return f"{type(error).__name__}: {str(error).strip()[:1500]}{where}"
 
 

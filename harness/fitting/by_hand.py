@@ -58,7 +58,10 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as JSON: {error}") from None
-    return {name: _as_input(x, f"{path.name}, {name}") for name, x in as_mapping(content, str(path)).items()}
+    return {
+        name: _as_input(x, f"{path.name}, {name}")
+        for name, x in as_mapping(content, str(path)).items()
+    }
 
 
 def table_inputs(table: Table, rows: Array, first_index: int) -> dict[str, Any]:
@@ -96,23 +99,37 @@ class ByHand(Live):
             source = path.read_text("utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise InputError(f"{place}: {error}") from None
-        backend = choice(entry.get("backend") or _backend_of(path, source), BACKENDS, f"{place}.backend")
+        backend = choice(
+            entry.get("backend") or _backend_of(path, source), BACKENDS, f"{place}.backend"
+        )
         first_index = int(backend == "stan")
         inputs = table_inputs(*offer, first_index) if isinstance(offer, tuple) else dict(offer)
         # The plain program's name for each parameter, which an exported program also uses.
         self._spelling: dict[str, str] = {}
         if model:
             printed = backends.printer(backend, model).program()
-            inputs |= {key: x.item() if np.ndim(x) == 0 and hasattr(x, "item") else x for key, x in printed.inputs.items()}
+            inputs |= {
+                key: x.item() if np.ndim(x) == 0 and hasattr(x, "item") else x
+                for key, x in printed.inputs.items()
+            }
             self._spelling = dict(printed.names)
         supplied = entry.get("data")
         if isinstance(supplied, str):
             inputs, supplied = inputs | read_json(Path(supplied).expanduser()), None
-        inputs |= {key: _supplied(x, inputs, f"{place}.data.{key}") for key, x in as_mapping(supplied, f"{place}.data").items()}
-        options = {key: entry[key] for key in KEYS[2:] if key in entry} | dict(settings.backend.get(backend, {}))
-        super().__init__(name, Program(backend, source, inputs, {}, path, options), settings, progress)
+        inputs |= {
+            key: _supplied(x, inputs, f"{place}.data.{key}")
+            for key, x in as_mapping(supplied, f"{place}.data").items()
+        }
+        options = {key: entry[key] for key in KEYS[2:] if key in entry} | dict(
+            settings.backend.get(backend, {})
+        )
+        super().__init__(
+            name, Program(backend, source, inputs, {}, path, options), settings, progress
+        )
         self.model, self.tuning = model, tuning
-        self.names: dict[str, str | list[str]] = dict(as_mapping(entry.get("names"), f"{place}.names"))
+        self.names: dict[str, str | list[str]] = dict(
+            as_mapping(entry.get("names"), f"{place}.names")
+        )
         if model:
             known = [*model.slices, *(text for o in model.outputs for text in (o.name, o.label))]
             for target in (x for names in self.names.values() for x in _listed(names)):
@@ -129,7 +146,9 @@ class ByHand(Live):
             elif len(target) == (flat := x.reshape(*x.shape[:lead], -1)).shape[-1]:
                 result |= {own: flat[..., i] for i, own in enumerate(target)}
             else:
-                raise BackendError(f"names.{name} lists {len(target)} names for {flat.shape[-1]} values.")
+                raise BackendError(
+                    f"names.{name} lists {len(target)} names for {flat.shape[-1]} values."
+                )
         return result
 
     def densities(self, shared: Values, points: Array | None) -> Densities | None:
@@ -137,26 +156,40 @@ class ByHand(Live):
         meanings = {self._spelling.get(name, name): [name] for name in shared}
         meanings |= {own: _listed(target) for own, target in self.names.items()}
         values = {
-            own: shared[names[0]] if len(names) == 1 else np.column_stack([shared[n] for n in names])
+            own: shared[names[0]]
+            if len(names) == 1
+            else np.column_stack([shared[n] for n in names])
             for own, names in meanings.items()
             if all(name in shared for name in names)
         }
         found: Densities | None = self.request("log_density", Probe(points, values))[0]
-        return found and replace(found, over=tuple(sorted(n for own in found.over for n in meanings[own])))
+        return found and replace(
+            found, over=tuple(sorted(n for own in found.over for n in meanings[own]))
+        )
 
     def interpret(self, batch: Batch, rng: np.random.Generator) -> Posterior:
         assert not isinstance(batch.draws, np.ndarray)
         for name in self.names.keys() - batch.draws.keys():
-            raise BackendError(f"names.{name}: the program has no {name!r}.{suggestion(name, batch.draws)}")
+            raise BackendError(
+                f"names.{name}: the program has no {name!r}.{suggestion(name, batch.draws)}"
+            )
         original = {own: name for name, own in self._spelling.items()}
         values = {original.get(name, name): x for name, x in self.renamed(batch.draws, 3).items()}
-        self.sample_values = {name: x[0, 0, :: max(1, x.shape[2] // 10)] for name, x in values.items()}
-        flat = {name: x.reshape(*x.shape[:3], -1).astype(float) for name, x in values.items() if x.size}
+        self.sample_values = {
+            name: x[0, 0, :: max(1, x.shape[2] // 10)] for name, x in values.items()
+        }
+        flat = {
+            name: x.reshape(*x.shape[:3], -1).astype(float) for name, x in values.items() if x.size
+        }
         reported = self._as_reported(flat, rng) if self.model else {}
         for name, x in flat.items():
             indexes = itertools.product(*(range(1, size + 1) for size in values[name].shape[3:]))
             coordinates = tuple(",".join(map(str, index)) for index in indexes)
-            moves = bool(np.isfinite(x).all() and (np.ptp(x, axis=(0, 1, 2)) > 0).all() and (x != np.round(x)).any())
+            moves = bool(
+                np.isfinite(x).all()
+                and (np.ptp(x, axis=(0, 1, 2)) > 0).all()
+                and (x != np.round(x)).any()
+            )
             dim = f"{name}_element" if x.shape[-1] > 1 else None
             reported[Variable(name, name, moves, dim, coordinates if dim else ())] = x
         if self.drawn and self.posterior:
@@ -166,7 +199,9 @@ class ByHand(Live):
             raise BackendError("none of its draws vary, so its sampler never moved.")
         return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
 
-    def _as_reported(self, flat: dict[str, Array], rng: np.random.Generator) -> dict[Variable, Array]:
+    def _as_reported(
+        self, flat: dict[str, Array], rng: np.random.Generator
+    ) -> dict[Variable, Array]:
         """Take the values that the model reports out of `flat`, and work out any that follow."""
         model = self.model
         assert model is not None
@@ -181,8 +216,12 @@ class ByHand(Live):
                 flat.pop(name, None)
             own = outputs(Scope(model, values), next(iter(values.values())).shape[:3], rng) | own
             if self.tuning and len(self.tuning.gaussians) > 1:
-                self.blind_spot = missed_modes(self.tuning, self.tuning.rewrite.moved(unconstrain(model, values)))
-        return {variable: own[variable.name] for variable in variables_of(model) if variable.name in own}
+                self.blind_spot = missed_modes(
+                    self.tuning, self.tuning.rewrite.moved(unconstrain(model, values))
+                )
+        return {
+            variable: own[variable.name] for variable in variables_of(model) if variable.name in own
+        }
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"sampler": "by hand"}
@@ -192,10 +231,14 @@ def parameter_values(model: Model, named: Values) -> dict[str, Array] | None:
     """Return the model's parameters from values under their own names or their elements'."""
     values = {}
     for parameter in model.parameters:
-        elements = [o.name for o in model.outputs if o.source == parameter.ref and o.element is not None]
+        elements = [
+            o.name for o in model.outputs if o.source == parameter.ref and o.element is not None
+        ]
         if elements and all(name in named for name in elements):
             values[parameter.name] = np.concatenate([named[name] for name in elements], axis=-1)
-        elif parameter.name in named and named[parameter.name].shape[-1] == model.size(parameter.dim):
+        elif parameter.name in named and named[parameter.name].shape[-1] == model.size(
+            parameter.dim
+        ):
             values[parameter.name] = named[parameter.name]
         else:
             return None

@@ -48,7 +48,9 @@ class Contender:
     @property
     def standing(self) -> Standing:
         draws = self.posterior.count if self.posterior else 0
-        return Standing(self.error, self.parity, self.convergence, draws, not isinstance(self, Live))
+        return Standing(
+            self.error, self.parity, self.convergence, draws, not isinstance(self, Live)
+        )
 
     def record(self) -> dict[str, Any]:
         """Return this contender's part of result.json."""
@@ -108,12 +110,16 @@ class Live(Contender, ABC):
         elif limit:
             limit = max(limit, 1800)
         worker = self._worker = self._worker or pool.worker(self.program.backend)
-        reply = worker.request(self.name, method, *arguments, notify=self.progress.notice, limit=limit)
+        reply = worker.request(
+            self.name, method, *arguments, notify=self.progress.notice, limit=limit
+        )
         self._peak = worker.peak_megabytes()
         return reply
 
     def load(self) -> None:
-        (self.compiled, self.versions), self.seconds["compile"] = self.request("load", self.program, self.plan)
+        (self.compiled, self.versions), self.seconds["compile"] = self.request(
+            "load", self.program, self.plan
+        )
 
     def room(self) -> int:
         """Return the most draws for each chain that the budget allows."""

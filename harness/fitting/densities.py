@@ -13,13 +13,17 @@ from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 
 
-def check_against_model(contenders: list[Live], plain: Model, tuning: Tuning, rng: np.random.Generator) -> None:
+def check_against_model(
+    contenders: list[Live], plain: Model, tuning: Tuning, rng: np.random.Generator
+) -> None:
     points, plain_points, reference = parity.reference(plain, tuning, rng)
     scope = constrain(plain, plain_points)
     shared = {p.name: scope[p.name][:, slice(None) if p.dim else 0] for p in plain.parameters}
     for output in plain.outputs:
         if output.element is not None:
-            shared[output.name] = shared[output.label] = scope[getattr(output.source, "name", "")][:, output.element]
+            shared[output.name] = shared[output.label] = scope[getattr(output.source, "name", "")][
+                :, output.element
+            ]
     spelt = {output.label: output.name for output in plain.outputs}
 
     def check(contender: Live) -> None:
@@ -28,7 +32,14 @@ def check_against_model(contenders: list[Live], plain: Model, tuning: Tuning, rn
         else:
             assert isinstance(contender, ByHand)
             found = contender.densities(shared, plain_points)
-            used = {spelt.get(name, name): shared[name].reshape(len(points), -1) for name in found.over} if found else {}
+            used = (
+                {
+                    spelt.get(name, name): shared[name].reshape(len(points), -1)
+                    for name in found.over
+                }
+                if found
+                else {}
+            )
             if used and parameter_values(plain, used) is None:
                 found = None
         contender.parity = reference.check(found, isinstance(contender, ByHand))
@@ -39,7 +50,9 @@ def check_against_model(contenders: list[Live], plain: Model, tuning: Tuning, rn
 
 def check_against_each_other(contenders: list[ByHand]) -> None:
     """With no model, compare programs that have the same parameters, at the first one's draws."""
-    drawn = [contender for contender in contenders if contender.sample_values and not contender.error]
+    drawn = [
+        contender for contender in contenders if contender.sample_values and not contender.error
+    ]
     if not drawn:
         return
     first, *others = drawn
@@ -55,7 +68,9 @@ def check_against_each_other(contenders: list[ByHand]) -> None:
         return
     values = own.log_density
     tolerance = 1e-6 + 1e-9 * np.abs(values)
-    reference = Reference(values, tolerance, np.zeros(len(values), dtype=bool), [""] * len(values), first.name)
+    reference = Reference(
+        values, tolerance, np.zeros(len(values), dtype=bool), [""] * len(values), first.name
+    )
     for contender in others:
         if (found := results.get(contender.name)) and found.over == own.over:
             contender.parity = reference.check(found, by_hand=True)

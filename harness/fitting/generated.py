@@ -21,33 +21,48 @@ WARMUP, CAUTIOUS_WARMUP = 60, 200
 # Each retry's acceptance target, if the attempt before it diverged.
 RETRY_TARGETS = (0.95, 0.99, 0.998)
 POOR_EFFICIENCY = 0.08
+# On a whitened Gaussian of modest size, three leapfrog steps make a quarter turn and so an
+# independent draw. NUTS would take four more just to see the trajectory turn back.
+SHALLOW = 2
 
 
 def variables_of(model: Model) -> list[Variable]:
-    return [Variable(o.name, o.label, o.sampled, o.dim, model.labels[o.dim] if o.dim else ()) for o in model.outputs]
+    return [
+        Variable(o.name, o.label, o.sampled, o.dim, model.labels[o.dim] if o.dim else ())
+        for o in model.outputs
+    ]
 
 
 class Generated(Live):
-    def __init__(self, backend: str, tuning: Tuning, settings: Settings, progress: Progress) -> None:
+    def __init__(
+        self, backend: str, tuning: Tuning, settings: Settings, progress: Progress
+    ) -> None:
         self.printer = backends.printer(backend, tuning.model)
-        super().__init__(backend, self.printer.program(dict(settings.backend[backend])), settings, progress)
+        super().__init__(
+            backend, self.printer.program(dict(settings.backend[backend])), settings, progress
+        )
         self.tuning, self.model = tuning, tuning.model
         self._retries, self._last_points = 0, np.empty(0)
         if settings.sampler.name == "tuned":
             self.seconds["prepare"] = tuning.seconds
             if tuning.gaussians:
                 warmup = CAUTIOUS_WARMUP if len(tuning.independent) else WARMUP
+                is_nearly_gaussian = tuning.misfit < 0.7 and self.model.dimension <= 40
                 starts = tuning.starts(self.plan.chains, np.random.default_rng(self.seed()))
                 self.plan = replace(
                     self.plan,
                     gaussian=tuning.gaussians[0],
                     starts=self.probe(starts),
                     warmup=warmup if self.plan.warmup is None else self.plan.warmup,
+                    max_depth=self.plan.max_depth or (SHALLOW if is_nearly_gaussian else None),
                 )
 
     def probe(self, points: Array) -> Probe:
         scope, names = constrain(self.model, points), self.program.names
-        values = {names[p.name]: scope[p.name][..., slice(None) if p.dim else 0] for p in self.model.parameters}
+        values = {
+            names[p.name]: scope[p.name][..., slice(None) if p.dim else 0]
+            for p in self.model.parameters
+        }
         return Probe(points, values)
 
     def width(self) -> int:
@@ -81,26 +96,38 @@ class Generated(Live):
         count, points = self.posterior.count, self._last_points
         diverged = found.divergences > self.settings.check.max_divergent * count / 2
         is_slow = found.min_ess < POOR_EFFICIENCY * count and self._retries < 2
-        can_refit = len(self.tuning.gaussians) == 1 and count >= 1000 and np.abs(points).max() < 1e100
+        can_refit = (
+            len(self.tuning.gaussians) == 1 and count >= 1000 and np.abs(points).max() < 1e100
+        )
         if not (can_refit and (is_slow or (diverged and sampler.target_accept is None))):
             return False
-        higher = next(t for t in RETRY_TARGETS if t > (plan.target_accept or 0) or t == RETRY_TARGETS[-1])
+        higher = next(
+            t for t in RETRY_TARGETS if t > (plan.target_accept or 0) or t == RETRY_TARGETS[-1]
+        )
         try:
-            gaussian = plan.gaussian.refitted(points, max(found.min_ess * points[..., 0].size / count, 20))
+            gaussian = plan.gaussian.refitted(
+                points, max(found.min_ess * points[..., 0].size / count, 20)
+            )
         except np.linalg.LinAlgError:
             return False
         self.plan = replace(
             plan,
             gaussian=gaussian,
             starts=self.probe(points[:, 0, -1]),
+            max_depth=sampler.max_depth,
             warmup=CAUTIOUS_WARMUP * (self._retries + 1) if sampler.warmup is None else plan.warmup,
-            target_accept=higher if diverged and sampler.target_accept is None else plan.target_accept,
+            target_accept=higher
+            if diverged and sampler.target_accept is None
+            else plan.target_accept,
         )
         self._retries, self.drawn = self._retries + 1, 0
         return True
 
     def record(self) -> dict[str, object]:
-        return super().record() | {"sampler": self.settings.sampler.name, "retunings": self._retries}
+        return super().record() | {
+            "sampler": self.settings.sampler.name,
+            "retunings": self._retries,
+        }
 
 
 def missed_modes(tuning: Tuning, points: Array) -> str | None:

@@ -40,7 +40,19 @@ if TYPE_CHECKING:
 
 # emcee has no gradients, and past this its proposals are almost never accepted.
 MAX_PARAMETERS = {"emcee": 300}
-LIBRARIES = ("ppl-harness", "numpy", "scipy", "cmdstanpy", "numpyro", "jax", "pymc", "pytensor", "nutpie", "numba", "emcee")
+LIBRARIES = (
+    "ppl-harness",
+    "numpy",
+    "scipy",
+    "cmdstanpy",
+    "numpyro",
+    "jax",
+    "pymc",
+    "pytensor",
+    "nutpie",
+    "numba",
+    "emcee",
+)
 
 
 @cache
@@ -65,7 +77,9 @@ class Job:
         frame: pd.DataFrame | None = None,
     ) -> None:
         self.config, self.settings, self.progress = config, settings, progress
-        has_spec = config.get("name") != "none" or any(config.get(key) for key in ("formula", "parameters"))
+        has_spec = config.get("name") != "none" or any(
+            config.get(key) for key in ("formula", "parameters")
+        )
         self.problem = build(config, origin, frame) if has_spec else None
         self.plain = stabilised(self.problem.model) if self.problem else None
         self.requests = analysis.read_requests(self.problem) if self.problem else None
@@ -76,12 +90,16 @@ class Job:
             rng = np.random.default_rng(settings.seed)
             with threadpool_limits(1):
                 self.tuning = prepare(self.plain, rng, settings.sampler.name == "tuned")
-            self.contenders += [Generated(name, self.tuning, settings, progress) for name in settings.backend]
+            self.contenders += [
+                Generated(name, self.tuning, settings, progress) for name in settings.backend
+            ]
         for name, entry in settings.contenders.items():
             self.contenders += self._entered(name, entry, origin, frame)
         names = [contender.name for contender in self.contenders]
         if len({name.casefold() for name in names}) < len(names):
-            raise InputError(f"contenders: each needs a name of its own, but they are {listed(names, 20)}.")
+            raise InputError(
+                f"contenders: each needs a name of its own, but they are {listed(names, 20)}."
+            )
         if len(names) < (least := settings.check.min_contenders):
             raise InputError(
                 f"check.min_contenders is {least}, but there {'is' if len(names) == 1 else 'are'} "
@@ -93,15 +111,23 @@ class Job:
         size, chosen = self.plain.dimension, self.settings.backend
         for name in chosen:
             if size > MAX_PARAMETERS.get(name, math.inf):
-                able = ",".join(b for b in ("stan", "numpyro", "pymc") if size <= MAX_PARAMETERS.get(b, math.inf))
+                able = ",".join(
+                    b
+                    for b in ("stan", "numpyro", "pymc")
+                    if size <= MAX_PARAMETERS.get(b, math.inf)
+                )
                 raise InputError(
                     f"{name} cannot sample {size:,} parameters; its limit is {MAX_PARAMETERS[name]}. "
                     f"The others can: add 'backend=[{able}]'."
                 )
 
-    def _entered(self, name: str, given: Any, origin: str, frame: pd.DataFrame | None) -> list[Contender]:
+    def _entered(
+        self, name: str, given: Any, origin: str, frame: pd.DataFrame | None
+    ) -> list[Contender]:
         place = f"contenders.{name}"
-        entry = check_keys({"path": given} if isinstance(given, str | Path) else given, by_hand.KEYS, place)
+        entry = check_keys(
+            {"path": given} if isinstance(given, str | Path) else given, by_hand.KEYS, place
+        )
         if not name.isidentifier() or not name.isascii() or "path" not in entry:
             raise InputError(f"{place}: expected a name of letters, digits and _, with a `path`.")
         if (path := Path(entry["path"]).expanduser()).is_dir():
@@ -110,19 +136,25 @@ class Job:
             if not wanted:
                 raise InputError(f"{place}: the run in {path} has no draws.")
             return [
-                Contender(name if len(wanted) == 1 else f"{name}_{one}", self.settings, run.posterior(one))
+                Contender(
+                    name if len(wanted) == 1 else f"{name}_{one}", self.settings, run.posterior(one)
+                )
                 for one in wanted
             ]
         offer = self._offer(origin, frame)
         return [ByHand(name, entry, self.settings, self.progress, offer, self.plain, self.tuning)]
 
-    def _offer(self, origin: str, frame: pd.DataFrame | None) -> Mapping[str, Any] | tuple[Table, Any]:
+    def _offer(
+        self, origin: str, frame: pd.DataFrame | None
+    ) -> Mapping[str, Any] | tuple[Table, Any]:
         """Return the data that a program written by hand can ask for."""
         if self.problem:
             return self.problem.columns.table, self.problem.columns.kept
         if str(location := self.config.get("data")).lower().endswith(".json"):
             return by_hand.read_json(Path(str(location)).expanduser())
-        table = read_table(read_spec({**self.config, "parameters": {"any": "flat()"}}, origin), frame)
+        table = read_table(
+            read_spec({**self.config, "parameters": {"any": "flat()"}}, origin), frame
+        )
         return table, np.ones(len(table), dtype=bool)
 
     @property
@@ -133,7 +165,9 @@ class Job:
         """Return a digest of all that decides the result: spec, data, settings, seed and versions."""
         settings = asdict(self.settings) | {"cores": None, "time_limit": None}
         homes = [os.environ.get("CMDSTAN"), *sorted(Path.home().glob(".cmdstan/*"))]
-        digest = hashlib.sha256(repr([self.config, settings, versions(), homes]).encode() + _own_source())
+        digest = hashlib.sha256(
+            repr([self.config, settings, versions(), homes]).encode() + _own_source()
+        )
         arrays = [item.value for item in self.plain.inputs.values()] if self.plain else []
         digest.update(repr(self.plain and self.plain.labels).encode())
         for contender in self.contenders:
@@ -155,14 +189,18 @@ class Job:
                     self.progress.step("Comparing the programs' densities")
                     rng = np.random.default_rng([self.settings.seed, 1])
                     densities.check_against_model(self.live, self.plain, self.tuning, rng)
-                comparison = rounds.run(self.contenders, self.settings, self.progress, self._after_first_round)
+                comparison = rounds.run(
+                    self.contenders, self.settings, self.progress, self._after_first_round
+                )
                 rounds.repeat_timings(self.live, self.settings)
         except KeyboardInterrupt:
             pool.stop_all()
             raise
         decided = verdict.decide({c.name: c.standing for c in self.contenders}, comparison)
         self.progress.step("Summarising")
-        return record(self, comparison, decided, {"fingerprint": fingerprint, "versions": versions()})
+        return record(
+            self, comparison, decided, {"fingerprint": fingerprint, "versions": versions()}
+        )
 
     def _compile(self) -> None:
         self.progress.step(f"Compiling for {listed([c.name for c in self.live], 10)}")
@@ -181,11 +219,18 @@ class Job:
         drawn = {c.name: c.posterior for c in self.contenders if c.posterior}
         shared = equivalence.shared_labels(drawn)
         for contender in self.contenders if len(drawn) > 1 else ():
-            if contender.posterior and not shared[contender.name] and not (
-                isinstance(contender, Generated) and not any(shared.values())
+            if (
+                contender.posterior
+                and not shared[contender.name]
+                and not (isinstance(contender, Generated) and not any(shared.values()))
             ):
                 own = [variable.name for variable in contender.posterior.variables]
-                others = {v.name: None for name, p in drawn.items() if name != contender.name for v in p.variables}
+                others = {
+                    v.name: None
+                    for name, p in drawn.items()
+                    if name != contender.name
+                    for v in p.variables
+                }
                 contender.error = (
                     f"it shares no name (of the same size) with the others. It has {listed(own, 12)}; "
                     f"they have {listed(list(others), 12)}. Match them under the contender's `names`."

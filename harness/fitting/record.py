@@ -35,11 +35,18 @@ def _files(job: Job) -> dict[str, bytes]:
             name = f"by_hand_{contender.name}{'.stan' if contender.program.backend == 'stan' else '.py'}"
         files[f"programs/{name}"] = contender.program.source.encode()
     if job.problem:
-        config = {key: x for key, x in job.problem.spec.config.items() if key not in ("sheet", "data")}
+        config = {
+            key: x for key, x in job.problem.spec.config.items() if key not in ("sheet", "data")
+        }
         if len(table := job.problem.columns.table):
             files["data.parquet"] = table.used().to_parquet()
-            config |= {"data": "data.parquet", "note": " ".join(filter(None, [table.source.note, config.get("note")]))}
-        files["model/spec.yaml"] = yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()
+            config |= {
+                "data": "data.parquet",
+                "note": " ".join(filter(None, [table.source.note, config.get("note")])),
+            }
+        files["model/spec.yaml"] = yaml.safe_dump(
+            config, sort_keys=False, allow_unicode=True
+        ).encode()
     return files
 
 
@@ -55,36 +62,66 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
     result = {
         "format": FORMAT,
         "model": str(job.config.get("name", "model")),
-        "title": str(job.config.get("title") or job.config.get("formula") or job.config.get("name", "model")),
+        "title": str(
+            job.config.get("title") or job.config.get("formula") or job.config.get("name", "model")
+        ),
         "verdict": verdict.word,
         "exit_status": verdict.exit_status,
         "odd_one_out": verdict.odd_one_out,
         "explanation": verdict.explanation,
-        "backends": {c.name: c.record() | {"program": programs.get(c.name)} for c in job.contenders},
+        "backends": {
+            c.name: c.record() | {"program": programs.get(c.name)} for c in job.contenders
+        },
         "comparison": {
-            "compared": [c.name for c in job.contenders if comparison.statistics and c.standing.status == "ok"],
+            "compared": [
+                c.name
+                for c in job.contenders
+                if comparison.statistics and c.standing.status == "ok"
+            ],
             "statistics": comparison.statistics,
             "gaps": [asdict(gap) for gap in comparison.gaps[:40]],
             "heavy_tailed": comparison.heavy_tailed,
             "not_finite": comparison.not_finite,
             "correlated_parameters": [comparison.correlated, comparison.eligible],
-            "unmatched": {name: names for name, names in unmatched.items() if names and len(posteriors) > 1},
+            "unmatched": {
+                name: names for name, names in unmatched.items() if names and len(posteriors) > 1
+            },
         },
-        "data": problem and {"source": problem.columns.table.source.name, "rows": int(problem.columns.kept.sum())},
+        "data": problem
+        and {"source": problem.columns.table.source.name, "rows": int(problem.columns.kept.sum())},
         "notes": list(problem.notes) if problem else [],
         "spec": {
             "prior": problem.spec.prior,
-            "likelihood": [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()] or problem.formula_lines,
+            "likelihood": [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()]
+            or problem.formula_lines,
             "quantities": [
-                {"name": o.name, "label": o.label, "sampled": o.sampled, "dim": o.dim, "definition": o.description}
+                {
+                    "name": o.name,
+                    "label": o.label,
+                    "sampled": o.sampled,
+                    "dim": o.dim,
+                    "definition": o.description,
+                }
                 for o in problem.model.outputs
             ],
-        } if problem else None,
+        }
+        if problem
+        else None,
         "settings": asdict(job.settings),
         **provenance,
     }
-    sound = [c.posterior for c in job.contenders if isinstance(c, Generated) and c.posterior and c.standing.status == "ok"]
-    findings = analysis.analyse(job, sound[0]) if sound else {}
+    sound = [
+        c.posterior
+        for c in job.contenders
+        if isinstance(c, Generated) and c.posterior and c.standing.status == "ok"
+    ]
+    findings = {}
+    if sound and problem and job.requests and job.tuning:
+        findings = analysis.analyse(
+            problem, job.requests, job.tuning.rewrite.original, sound[0], job.settings
+        )
     tables = [_summary(name, posterior) for name, posterior in posteriors.items()]
-    summary = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=SUMMARY_COLUMNS)
+    summary = (
+        pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=SUMMARY_COLUMNS)
+    )
     return Run(result, summary, findings, files, posteriors)

@@ -14,30 +14,52 @@ def schedule(settings: Settings, contenders: int) -> list[int]:
     """Return the draws for each chain that each round goes up to."""
     sampler = settings.sampler
     sizes = [sampler.draws or FIRST_DRAWS]
-    if sampler.draws and contenders == 1:
+    if sampler.draws and contenders == 1 and not settings.check.baseline:
         return sizes
     while sizes[-1] * sampler.chains < settings.check.max_draws:
         sizes.append(4 * sizes[-1] if sizes[-1] * sampler.chains < 6000 else sizes[-1] * 8 // 5)
     return sizes
 
 
-def run(contenders: list[Contender], settings: Settings, progress: Progress, after_first: Callable[[], None]) -> Comparison:
-    sizes, live = schedule(settings, len(contenders)), [c for c in contenders if isinstance(c, Live)]
+def _wants_more(contender: Live, comparison: Comparison) -> bool:
+    found, check = contender.convergence, contender.settings.check
+    if found is None or contender.posterior is None:
+        return False
+    if found.problems:
+        return found.curable
+    is_noisy = contender.name in comparison.noisy
+    return is_noisy or (
+        check.baseline and not equivalence.is_precise(contender.posterior, check.margin)
+    )
+
+
+def run(
+    contenders: list[Contender],
+    settings: Settings,
+    progress: Progress,
+    after_first: Callable[[], None],
+) -> Comparison:
+    sizes, live = (
+        schedule(settings, len(contenders)),
+        [c for c in contenders if isinstance(c, Live)],
+    )
     for contender in live:
         guarded(contender, contender.grow, sizes[0])
     after_first()
     for size in [*sizes[1:], 0]:
         progress.step("Checking the draws")
-        sound = {c.name: c.posterior for c in contenders if c.posterior and c.standing.status == "ok"}
+        sound = {
+            c.name: c.posterior for c in contenders if c.posterior and c.standing.status == "ok"
+        }
         comparison = equivalence.compare(sound, settings.check.margin, len(sizes), settings.seed)
         if comparison.verdict == "disagree" or any(c.parity.state == "failed" for c in contenders):
             break
         wanting = [
             contender
             for contender in live
-            if (found := contender.convergence)
-            and ((found.problems and found.curable) or contender.name in comparison.noisy)
+            if contender.posterior
             and contender.drawn + 20 <= min(size, contender.room())
+            and _wants_more(contender, comparison)
         ]
         if not wanting:
             break

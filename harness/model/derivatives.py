@@ -44,7 +44,9 @@ def _local_parameters(model: Model) -> list[str]:
         for node in nodes:
             if isinstance(node, Product) or (
                 isinstance(node, Take)
-                and (node.dim is None or routes.setdefault(node.vector.dim, node.index) != node.index)
+                and (
+                    node.dim is None or routes.setdefault(node.vector.dim, node.index) != node.index
+                )
             ):
                 entangled.add(node.vector.dim)
         entangled |= routes.keys() & {expr.dim for expr in exprs}
@@ -86,7 +88,9 @@ class _Map:
         if other.matrix is not None:
             return np.column_stack([self.pull(by_row * column) for column in other.matrix.T])
         assert self.positions is not None
-        cells = np.bincount(self.positions * other.size + other.positions, by_row, self.size * other.size)
+        cells = np.bincount(
+            self.positions * other.size + other.positions, by_row, self.size * other.size
+        )
         return cells.reshape(self.size, other.size)
 
 
@@ -150,7 +154,9 @@ class Derivatives:
                     linear = self._map(view, rows)
                     gradient[linear.coordinates] += linear.pull(_spread(slope, rows))
                 for (a, b), amount in term.second.items() if curved else ():
-                    _subtract(curvature, self._map(a, rows), self._map(b, rows), _spread(amount, rows))
+                    _subtract(
+                        curvature, self._map(a, rows), self._map(b, rows), _spread(amount, rows)
+                    )
         return float(value), gradient, curvature
 
 

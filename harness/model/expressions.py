@@ -90,7 +90,9 @@ def total(terms: list[Expr]) -> Expr:
     result = terms[0] if terms else number(0)
     for term in terms[1:]:
         is_negated = isinstance(term, Call) and term.function == "negate"
-        result = result - term.arguments[0] if isinstance(term, Call) and is_negated else result + term
+        result = (
+            result - term.arguments[0] if isinstance(term, Call) and is_negated else result + term
+        )
     return result
 
 

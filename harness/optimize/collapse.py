@@ -83,7 +83,11 @@ class _Rows:
         model, owner = self.model, self.response.name
         likelihoods = list(model.likelihoods)
         likelihoods[self.position] = Likelihood(self.response, law, weight)
-        extra = [Factor(model.fresh(f"{owner}_remainder", self.inputs), factor, owner)] if factor else []
+        extra = (
+            [Factor(model.fresh(f"{owner}_remainder", self.inputs), factor, owner)]
+            if factor
+            else []
+        )
         return replace(
             model,
             sizes={**model.sizes, self.dim: len(self.inputs[owner].value)},

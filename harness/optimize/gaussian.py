@@ -70,7 +70,11 @@ class Gaussian:
         def blend(sample: Array, prior: Array | float) -> Array:
             # Ledoit and Wolf's rule: keep the part of the departure that noise cannot explain.
             departure = float(np.mean((sample - prior) ** 2)) if sample.size else 0.0
-            keep = np.clip(1 - 1.5 / effective / max(departure, 1e-300), 0, 1 - (width + depth) / (effective + width + depth) / 10)
+            keep = np.clip(
+                1 - 1.5 / effective / max(departure, 1e-300),
+                0,
+                1 - (width + depth) / (effective + width + depth) / 10,
+            )
             return np.asarray(keep * sample + (1 - keep) * np.asarray(prior))
 
         root = np.linalg.cholesky(blend(shared.T @ shared / len(z), np.eye(width)))

@@ -76,7 +76,9 @@ class Search:
     def mode(self, start: Array) -> Mode:
         summit = climb(self.derivatives, start, self.free)
         if self.free.all():
-            return Mode(summit, summit.point + summit.quadratic.step(summit.gradient), np.empty((0, 0)))
+            return Mode(
+                summit, summit.point + summit.quadratic.step(summit.gradient), np.empty((0, 0))
+            )
         for _ in range(100):
             directions, gradient, precision = self._marginal(summit)
             step = np.linalg.solve(precision, gradient)
@@ -86,7 +88,9 @@ class Search:
                 return Mode(summit, settled + step @ directions, precision)
             for length in (1, 0.3, 0.1):
                 with contextlib.suppress(NoMode):
-                    higher = climb(self.derivatives, settled + length * step @ directions, self.free)
+                    higher = climb(
+                        self.derivatives, settled + length * step @ directions, self.free
+                    )
                     if higher.log_mass > summit.log_mass:
                         break
             else:
@@ -104,7 +108,9 @@ class Search:
 
         ahead, behind = (np.array([volume(sign * d) for d in directions]) for sign in (1, -1))
         bend = np.diag(ahead + behind)
-        for i, j in itertools.combinations(range(len(directions)), 2) if len(directions) < 12 else ():
+        for i, j in (
+            itertools.combinations(range(len(directions)), 2) if len(directions) < 12 else ()
+        ):
             bend[i, j] = bend[j, i] = volume(directions[i] + directions[j]) - ahead[i] - ahead[j]
         values, vectors = np.linalg.eigh(precision + bend / _PROBE**2)
         gradient = directions @ summit.gradient - (ahead - behind) / (2 * _PROBE)

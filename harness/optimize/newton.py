@@ -23,7 +23,9 @@ class NoMode(ArithmeticError):
 class Quadratic:
     """A factored curvature. `free` marks the shared coordinates that are not held fixed."""
 
-    def __init__(self, curvature: Curvature, partition: Partition, free: Array, damping: float = 0) -> None:
+    def __init__(
+        self, curvature: Curvature, partition: Partition, free: Array, damping: float = 0
+    ) -> None:
         self.partition, self.free = partition, free
         shared, local = _damped(curvature.shared, damping), _damped(curvature.local, damping)
         local_root = np.linalg.cholesky(local)
@@ -69,7 +71,9 @@ class Quadratic:
         root[np.ix_(free, free)] = np.linalg.inv(self._root).T
         if len(fixed_precision):
             directions = self.along_fixed()[0][:, shared]
-            root[:, ~self.free] = directions.T @ np.linalg.inv(np.linalg.cholesky(fixed_precision)).T
+            root[:, ~self.free] = (
+                directions.T @ np.linalg.inv(np.linalg.cholesky(fixed_precision)).T
+            )
         blocks = self._local_inverse.transpose(0, 2, 1)
         loading = np.empty((len(mean), len(shared)))
         loading[shared], loading[local] = root, -blocks @ self._cross @ root
@@ -80,7 +84,9 @@ def _damped(matrices: Array, damping: float) -> Array:
     if not damping:
         return matrices
     size = np.abs(matrices.diagonal(axis1=-2, axis2=-1))
-    return np.asarray(matrices + damping * np.where(size > 0, size, 1)[..., None] * np.eye(size.shape[-1]))
+    return np.asarray(
+        matrices + damping * np.where(size > 0, size, 1)[..., None] * np.eye(size.shape[-1])
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +144,9 @@ def _step_length(
     length = 1.0
     if np.isfinite(at_one) and at_one > value:
         # Far from the mode, an exponential wall makes Newton's steps much too short.
-        while slope > 10 and at_one - value > 0.6 * slope and (further := height(2 * length)) > at_one:
+        while (
+            slope > 10 and at_one - value > 0.6 * slope and (further := height(2 * length)) > at_one
+        ):
             length, at_one = 2 * length, further
         return length
     while (length := length / 3) * slope > 1e-3 * TOLERANCE:

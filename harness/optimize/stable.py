@@ -33,7 +33,10 @@ def _matches(model: Model, pattern: Expr, expr: Expr, found: list[Expr]) -> bool
         isinstance(pattern, Call)
         and isinstance(expr, Call)
         and pattern.function == expr.function
-        and all(_matches(model, p, e, found) for p, e in zip(pattern.arguments, expr.arguments, strict=True))
+        and all(
+            _matches(model, p, e, found)
+            for p, e in zip(pattern.arguments, expr.arguments, strict=True)
+        )
     )
 
 
@@ -55,6 +58,8 @@ def stabilised(model: Model) -> Model:
         law = _stable(model, likelihood.law)
         if isinstance(eta := law.named.get("eta"), Call):
             steps.append(Definition(name := model.fresh("eta", [s.name for s in steps]), eta))
-            law = replace(law, arguments=tuple(Ref(eta.dim, name) if a is eta else a for a in law.arguments))
+            law = replace(
+                law, arguments=tuple(Ref(eta.dim, name) if a is eta else a for a in law.arguments)
+            )
         likelihoods.append(replace(likelihood, law=law))
     return replace(model, steps=tuple(steps), likelihoods=tuple(likelihoods))

@@ -55,7 +55,12 @@ def has_one_mode(model: Model) -> bool:
     laws = [p.law for p in model.parameters if p.name not in spreads]
     laws += [likelihood.law for likelihood in model.likelihoods]
     in_predictors = model.parameters_in(
-        *(e for item in model.likelihoods for name, e in item.law.named.items() if name in _LOCATIONS)
+        *(
+            e
+            for item in model.likelihoods
+            for name, e in item.law.named.items()
+            if name in _LOCATIONS
+        )
     )
     return not in_predictors & spreads and all(
         law.distribution.name.startswith(_CONCAVE)

@@ -30,6 +30,8 @@ class Tuning:
     gaussians: list[Gaussian]
     # Points with a finite density that owe nothing to the approximation.
     independent: Array
+    # The sd of log(posterior / Gaussian) over the Gaussian's draws: 0 if the two are the same.
+    misfit: float
     seconds: float
 
     @property
@@ -40,10 +42,16 @@ class Tuning:
         """Return a start for each chain: around each mode in turn, and one from elsewhere."""
         starts = []
         for chain in range(count):
-            if not self.gaussians or (len(self.independent) and chain == max(count - 1, len(self.gaussians))):
-                starts.append(self.independent[chain % len(self.independent) if not self.gaussians else 0])
+            if not self.gaussians or (
+                len(self.independent) and chain == max(count - 1, len(self.gaussians))
+            ):
+                starts.append(
+                    self.independent[chain % len(self.independent) if not self.gaussians else 0]
+                )
             else:
-                starts.append(self.near(self.gaussians[chain % len(self.gaussians)], OVERDISPERSION, rng))
+                starts.append(
+                    self.near(self.gaussians[chain % len(self.gaussians)], OVERDISPERSION, rng)
+                )
         return np.array(starts)
 
     def near(self, gaussian: Gaussian, spread: float, rng: np.random.Generator) -> Array:
@@ -81,11 +89,27 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
                 with contextlib.suppress(NoMode):
                     point = moved.moved(mode.point)
                     gaussians.append(search.quadratic(point).gaussian(point, mode.scale_precision))
-            independent = moved.moved(independent if gaussians or not modes else modes[0].point[None])
-    return Tuning(moved, gaussians, independent, time.perf_counter() - started)
+            independent = moved.moved(
+                independent if gaussians or not modes else modes[0].point[None]
+            )
+        misfit = _misfit(moved.model, gaussians[0], rng) if len(gaussians) == 1 else np.inf
+    return Tuning(moved, gaussians, independent, misfit, time.perf_counter() - started)
 
 
-def _centring_weights(model: Model, modes: list[laplace.Mode], rng: np.random.Generator) -> dict[str, float]:
+def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:
+    z = rng.standard_normal((24, model.dimension))
+    at_once = np.array_split(
+        gaussian.colour(z), min(len(z), 1 + max(model.sizes.values(), default=0) // 2000)
+    )
+    ratios = (
+        np.concatenate([log_posterior(model, part) for part in at_once]) + (z**2).sum(axis=1) / 2
+    )
+    return float(np.nan_to_num(ratios.std(), nan=np.inf))
+
+
+def _centring_weights(
+    model: Model, modes: list[laplace.Mode], rng: np.random.Generator
+) -> dict[str, float]:
     effects = centring.effects(model)
     if not modes or not effects:
         return {effect.name: 0.0 for effect in effects}
@@ -93,7 +117,10 @@ def _centring_weights(model: Model, modes: list[laplace.Mode], rng: np.random.Ge
     partition = summit.quadratic.partition
     precision[partition.shared] = summit.curvature.shared.diagonal()
     precision[partition.local] = summit.curvature.local.diagonal(axis1=1, axis2=2)
-    typical, varied = constrain(model, summit.point), constrain(model, modes[0].gaussian.draw(60, rng))
+    typical, varied = (
+        constrain(model, summit.point),
+        constrain(model, modes[0].gaussian.draw(60, rng)),
+    )
     return {
         effect.name: centring.best_weight(
             evaluate(effect.law.named["scale"], varied),

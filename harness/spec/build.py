@@ -12,6 +12,7 @@ import pandas as pd
 from harness.data import files
 from harness.data.table import Table
 from harness.errors import InputError, suggestion
+from harness.model.expressions import Expr
 from harness.model.tree import Model
 from harness.spec import written
 from harness.spec.builder import Builder
@@ -36,6 +37,8 @@ class Problem:
     # A formula's population terms, by the names of their coefficients.
     terms: Mapping[str, Column]
     notes: tuple[str, ...]
+    # The expressions of `analysis.by_group`, by title and label.
+    by_group: Mapping[str, Mapping[str, Expr]]
     # A formula's family and link.
     family: str | None = None
     link: str | None = None
@@ -43,7 +46,11 @@ class Problem:
     @property
     def formula_lines(self) -> list[str]:
         formula = self.spec.formula
-        return [" ".join(formula.text.split()), f"family {self.family}, link {self.link}"] if formula else []
+        return (
+            [" ".join(formula.text.split()), f"family {self.family}, link {self.link}"]
+            if formula
+            else []
+        )
 
     def require_used(self, prior_number: str) -> None:
         if prior_number not in self.columns.used_numbers:
@@ -90,7 +97,9 @@ def _lower(columns: Columns) -> Problem:
     spec, table, builder = columns.spec, columns.table, Builder(columns)
     for name in spec.levels:
         if not columns.knows(name):
-            raise InputError(f"{spec.place('levels')}: no column {name!r}.{suggestion(name, table.names)}")
+            raise InputError(
+                f"{spec.place('levels')}: no column {name!r}.{suggestion(name, table.names)}"
+            )
     terms: Mapping[str, Column] = {}
     family = link = None
     if spec.formula:
@@ -105,6 +114,7 @@ def _lower(columns: Columns) -> Problem:
             builder.meaning(name, node)
         written.add_likelihoods(builder)
     written.add_reported(builder)
+    by_group = written.group_expressions(builder)
     inputs = builder.inputs
     model = Model(
         inputs.sizes,
@@ -122,4 +132,14 @@ def _lower(columns: Columns) -> Problem:
     notes = [table.source.note, str(spec.config.get("note", "")).strip(), *table.notes]
     if dropped := int((~columns.kept).sum()):
         notes.append(f"Dropped {dropped:,} of {len(table):,} rows for missing values.")
-    return Problem(spec, model, columns, inputs.encoders, terms, tuple(filter(None, notes)), family, link)
+    return Problem(
+        spec,
+        model,
+        columns,
+        inputs.encoders,
+        terms,
+        tuple(filter(None, notes)),
+        by_group,
+        family,
+        link,
+    )

@@ -87,7 +87,9 @@ class Builder:
             name = self.inputs.claim(name)
         size = sum(self._expanded_size.get(getattr(n, "name", ""), 1) for n in walk(expr))
         if size > MAX_NODES:
-            raise InputError(f"{self.spec.origin}: {name!r} expands to over {MAX_NODES:,} operations.")
+            raise InputError(
+                f"{self.spec.origin}: {name!r} expands to over {MAX_NODES:,} operations."
+            )
         self._expanded_size[name], self._ranges[name] = size, self.range_of(expr)
         self.steps.append(Definition(name, expr))
         return Ref(expr.dim, name)
@@ -160,7 +162,9 @@ class Builder:
         value = self.columns.numbers(node)
         if value.ndim:
             if axis is None:
-                raise node.error(f"{node.text!r} has a value for each row, but one number is needed.")
+                raise node.error(
+                    f"{node.text!r} has a value for each row, but one number is needed."
+                )
             return self.inputs.column(node, axis, REAL)
         if not np.isfinite(value):
             raise node.error(f"this is {value}, not a finite number.")
@@ -199,7 +203,9 @@ class Builder:
             raise index.error('an index must be a column, on each row, or one label, as in x["A"].')
         target = self.natural_axis(base)
         if target is None:
-            raise base.error(f"{base.text!r} has one value, so it takes no index. Is `by=` missing?")
+            raise base.error(
+                f"{base.text!r} has one value, so it takes no index. Is `by=` missing?"
+            )
         vector = self.compile(base, target, literal)
         if axis is None or is_label:
             position = level_of(self.inputs.labels[target.dim], index)

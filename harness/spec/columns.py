@@ -44,14 +44,15 @@ class Columns:
         self.formulas = dict(spec.columns)
         # Means and sds stay as they were in the fit when other values are put in for prediction.
         self._statistics: dict[Node, tuple[float, float]] = {}
-        self._replaced: dict[str, Any] = {}
+        self._numbers_set: dict[str, Any] = {}
+        self._labels_set: dict[str, str] = {}
         self._cache: dict[tuple[str, str], Any] = {}
         self._open: list[str] = []
 
-    def replacing(self, values: Mapping[str, Any]) -> Columns:
-        """Return the same columns with some set to other values."""
+    def replacing(self, numbers: Mapping[str, Any], labels: Mapping[str, str]) -> Columns:
+        """Return the same columns with some set to other numbers, or to one of their labels."""
         changed = copy.copy(self)
-        changed._replaced, changed._cache = self._replaced | dict(values), {}
+        changed._numbers_set, changed._labels_set, changed._cache = dict(numbers), dict(labels), {}
         return changed
 
     def knows(self, name: str) -> bool:
@@ -139,8 +140,8 @@ class Columns:
         return {"mean": mean, "sd": sd, "scale": (x - mean) / sd}[node.value]
 
     def _numbers_of_name(self, name: Node) -> Any:
-        if name.value in self._replaced:
-            return np.broadcast_to(TRUTH.get(str(v := self._replaced[name.value]), v), len(self.table))
+        if name.value in self._numbers_set:
+            return np.broadcast_to(self._numbers_set[name.value], len(self.table))
         if self._is_number(name):
             self.used_numbers.add(name.value)
             return (CONSTANTS | self.spec.prior)[name.value]
@@ -158,8 +159,8 @@ class Columns:
             labels = self._named(node, "labels")
             if node.value in self.spec.levels:
                 labels = self._declared(labels, self.spec.levels[node.value], node)
-            if node.value in self._replaced:
-                code = _position(labels.levels, label_of(self._replaced[node.value]), node)
+            if node.value in self._labels_set:
+                code = _position(labels.levels, self._labels_set[node.value], node)
                 return Labels(np.full(len(self.table), code), labels.levels)
             return labels  # type: ignore[no-any-return]
         if node.is_call("cut"):
@@ -171,13 +172,17 @@ class Columns:
                 labels = self._declared(labels, [n.value for n in _items(given["levels"])], node)
             if "ref" in given:
                 first = labels.levels[level_of(labels.levels, given["ref"])]
-                labels = labels.regrouped(labels.levels, list(dict.fromkeys([first, *labels.levels])))
+                labels = labels.regrouped(
+                    labels.levels, list(dict.fromkeys([first, *labels.levels]))
+                )
             return labels
         if node.is_binary(":"):
             a, b = map(self.labels, node.children)
             pairs = np.where((a.codes < 0) | (b.codes < 0), -1, a.codes * len(b.levels) + b.codes)
             seen = np.unique(pairs[pairs >= 0])
-            names = [f"{a.levels[i]}:{b.levels[j]}" for i, j in (divmod(p, len(b.levels)) for p in seen)]
+            names = [
+                f"{a.levels[i]}:{b.levels[j]}" for i, j in (divmod(p, len(b.levels)) for p in seen)
+            ]
             return Labels(np.where(pairs < 0, -1, np.searchsorted(seen, pairs)), tuple(names))
         values = np.broadcast_to(self.numbers(node), len(self.table))
         seen = np.unique(values[~np.isnan(values)])
@@ -197,7 +202,9 @@ class Columns:
         stray = (result.codes < 0) & (labels.codes >= 0) & self.kept
         if stray.any():
             label = labels.levels[labels.codes[stray][0]]
-            raise self.table.error(node.text, stray, f"{label!r} is not among the levels {listed(levels)}.")
+            raise self.table.error(
+                node.text, stray, f"{label!r} is not among the levels {listed(levels)}."
+            )
         return result
 
     def _cut(self, node: Node) -> Labels:
@@ -212,11 +219,15 @@ class Columns:
         if "labels" in given:
             names = [item.value for item in _items(given["labels"])]
             if len(set(names)) != len(breaks) - 1 or len(names) != len(set(names)):
-                raise given["labels"].error(f"{len(breaks)} breaks need {len(breaks) - 1} different labels.")
+                raise given["labels"].error(
+                    f"{len(breaks)} breaks need {len(breaks) - 1} different labels."
+                )
         codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
         outside = ((codes < 0) | (codes >= len(names))) & ~np.isnan(x)
         if (outside & self.kept).any():
-            problem = f"{x[outside][0]:g} is outside the breaks of cut(). End them with -Inf and Inf."
+            problem = (
+                f"{x[outside][0]:g} is outside the breaks of cut(). End them with -Inf and Inf."
+            )
             raise self.table.error(given["x"].text, outside & self.kept, problem)
         return Labels(np.where(np.isnan(x) | outside, -1, codes), tuple(names))
 
@@ -246,7 +257,9 @@ class Columns:
             if (where := absent & bad).any():
                 problem = "a value is missing. Fill it in, or set the model's `missing` to drop."
                 raise MissingValues(str(self.table.error(header, where, problem)), where)
-        raise self.table.error(node.text, bad, f"the value is {values[bad][0]}, not a finite number.")
+        raise self.table.error(
+            node.text, bad, f"the value is {values[bad][0]}, not a finite number."
+        )
 
 
 def _items(node: Node) -> tuple[Node, ...]:

@@ -46,11 +46,17 @@ class Correlation:
         remaining: Expr | None = None
         for j in range(i):
             name = f"{self.prefix}_{self.names[j]}_{self.names[i]}"
-            shape = builder.inputs.scalar(f"{name}_shape", self._eta + (len(self.names) - 2 - j) / 2)
+            shape = builder.inputs.scalar(
+                f"{name}_shape", self._eta + (len(self.names) - 2 - j) / 2
+            )
             law = Law(WRITABLE["beta"], (shape, shape))
             unit = builder.add_parameter(Parameter(builder.inputs.claim(f"{name}_unit"), None, law))
             partial, rest = 2 * unit - 1, 2 * call("sqrt", unit * (1 - unit))
-            row.append(builder.add_definition(f"{name}_factor", remaining * partial if remaining else partial))
+            row.append(
+                builder.add_definition(
+                    f"{name}_factor", remaining * partial if remaining else partial
+                )
+            )
             remaining = remaining * rest if remaining else rest
             value = total([a * b for a, b in zip(row, self._cholesky[j], strict=False)] or row[:1])
             builder.outputs[name] = Output(name, name, None, value, True, self.prior.text)

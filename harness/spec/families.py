@@ -22,7 +22,9 @@ LINKS = {
     "log": Link(lambda eta: call("exp", eta), np.log),
     "logit": Link(lambda eta: call("logistic", eta), special.logit),
     "probit": Link(lambda eta: call("normal_cdf", eta), special.ndtri),
-    "cloglog": Link(lambda eta: 1 - call("exp", -call("exp", eta)), lambda p: np.log(-np.log1p(-p))),
+    "cloglog": Link(
+        lambda eta: 1 - call("exp", -call("exp", eta)), lambda p: np.log(-np.log1p(-p))
+    ),
 }
 
 
@@ -67,7 +69,9 @@ class Defaults:
     response_sd: float
 
     @classmethod
-    def of(cls, y: Array, trials: Array | None, offset: Array, family: str, link: str) -> "Defaults":
+    def of(
+        cls, y: Array, trials: Array | None, offset: Array, family: str, link: str
+    ) -> "Defaults":
         if FAMILIES[family].mean == "p":
             mean = (y.sum() + 0.5) / ((len(y) if trials is None else trials.sum()) + 1)
         else:

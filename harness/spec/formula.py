@@ -87,7 +87,9 @@ class Lowering:
     def lower(self) -> None:
         builder, rows, family = self.builder, self.axis.rows, FAMILIES[self.family]
         distribution = WRITABLE[self.family]
-        self.inputs.column(self.response, self.axis, distribution.support, f"a {self.family} response")
+        self.inputs.column(
+            self.response, self.axis, distribution.support, f"a {self.family} response"
+        )
         arguments: dict[str, Expr] = {}
         if self.trials:
             arguments["n"] = self.inputs.column(self.trials, self.axis, COUNT, "a number of trials")
@@ -107,7 +109,9 @@ class Lowering:
             raise self.formula.error("the formula has no terms.")
         parts += [self.inputs.column(node, self.axis, REAL) for node in self.terms.offsets]
         arguments |= {key: self._scalar(name, prior) for key, (name, prior) in others.items()}
-        arguments[family.mean] = LINKS[self.link].inverse(builder.add_definition("eta", total(parts)))
+        arguments[family.mean] = LINKS[self.link].inverse(
+            builder.add_definition("eta", total(parts))
+        )
         law = Law(distribution, tuple(arguments[name] for name in distribution.arguments))
         laws.add_likelihood(builder, self.response, law, self.formula, self.axis)
         for name, node in self.stated.items():
@@ -132,7 +136,9 @@ class Lowering:
             if not x.any() and len(column.parts) > 1:
                 continue  # An empty cell of an interaction.
             if np.ptp(x) == 0 and (intercept or not x.any()):
-                raise column.parts[0][0].error(f"{column.label} is {x[0]:g} in every row, so it explains nothing.")
+                raise column.parts[0][0].error(
+                    f"{column.label} is {x[0]:g} in every row, so it explains nothing."
+                )
             self.columns[name := self._name(column.name)] = column
             default = self.defaults.coefficient(x, bool(intercept))
             is_own = name in self.stated or column.label in self.stated
@@ -140,7 +146,11 @@ class Lowering:
             distribution, given = laws.written(prior, [])
             is_plain = distribution.support is REAL and distribution.name != "uniform"
             is_fixed = builder.is_data(prior)
-            if is_plain and len(given) == len(distribution.arguments) and (is_fixed or prior is shared):
+            if (
+                is_plain
+                and len(given) == len(distribution.arguments)
+                and (is_fixed or prior is shared)
+            ):
                 blocks.setdefault(distribution.name if is_fixed else "", {})[name] = prior
             else:
                 parts.append(self._scalar(name, prior, column.label) * self._column(column))
@@ -156,11 +166,17 @@ class Lowering:
         builder, inputs, rows = self.builder, self.inputs, self.axis.rows
         members = [self.columns[name] for name in priors]
         dim = inputs.dimension("term", tuple(column.label for column in members))
-        name, first = inputs.claim(unused("beta", self.names | inputs.taken)), next(iter(priors.values()))
+        name, first = (
+            inputs.claim(unused("beta", self.names | inputs.taken)),
+            next(iter(priors.values())),
+        )
         if builder.is_data(first):
             each = [laws.law_of(builder, prior, None, None, []) for prior in priors.values()]
             arguments = [
-                inputs.add(f"{name}_{key}", Input(np.array([laws.fixed(builder, law.named[key]) for law in each]), (dim,)))
+                inputs.add(
+                    f"{name}_{key}",
+                    Input(np.array([laws.fixed(builder, law.named[key]) for law in each]), (dim,)),
+                )
                 for key in each[0].named
             ]
             law = Law(each[0].distribution, tuple(arguments))
@@ -169,8 +185,12 @@ class Lowering:
         vector = laws.add_parameter(builder, name, law, first, dim)
         for position, (member, prior) in enumerate(priors.items()):
             label = self.columns[member].label
-            builder.outputs[member] = Output(member, label, None, vector, True, prior.text, position)
-            builder.makers[member] = partial(builder.element, vector, position, f"{member}_position")
+            builder.outputs[member] = Output(
+                member, label, None, vector, True, prior.text, position
+            )
+            builder.makers[member] = partial(
+                builder.element, vector, position, f"{member}_position"
+            )
 
         def encoder(columns: Columns) -> Array:
             return np.column_stack([column.values(columns, rows) for column in members])
@@ -186,15 +206,25 @@ class Lowering:
         self.inputs.taken.add(name)
         law = laws.law_of(builder, prior, None, name, [])
         loc = law.arguments[0] - total([self._at_means(part) for part in slopes])
-        ref = laws.add_parameter(builder, name, replace(law, arguments=(loc, law.arguments[1])), prior, None)
-        builder.outputs[name] = Output(name, name, None, ref, True, f"{prior.text} at the predictors' means")
+        ref = laws.add_parameter(
+            builder, name, replace(law, arguments=(loc, law.arguments[1])), prior, None
+        )
+        builder.outputs[name] = Output(
+            name, name, None, ref, True, f"{prior.text} at the predictors' means"
+        )
         builder.makers[name] = lambda: ref
         return ref
 
     def _at_means(self, part: Expr) -> Expr:
-        name = part.matrix if isinstance(part, Product) else next(iter(names_in(part) & self.inputs.encoders.keys()))
+        name = (
+            part.matrix
+            if isinstance(part, Product)
+            else next(iter(names_in(part) & self.inputs.encoders.keys()))
+        )
         item = self.inputs.items[name]
-        mean = self.inputs.add(f"{name}_mean", Input(np.asarray(item.value.mean(axis=0)), item.dims[1:]))
+        mean = self.inputs.add(
+            f"{name}_mean", Input(np.asarray(item.value.mean(axis=0)), item.dims[1:])
+        )
         if isinstance(part, Product):
             return Product(None, mean.name, part.vector)
         return mean * Ref(None, (names_in(part) - {name}).pop())
@@ -217,8 +247,13 @@ class Lowering:
         for column in columns:
             if f"sd_{prefix}_{column.name}" in self.names:
                 raise term.error(f"{column.label} already varies by {group.text}.")
-            sd_name, name = self._name(f"sd_{prefix}_{column.name}"), self.inputs.claim(self._name(f"{prefix}_{column.name}"))
-            prior = self._prior(sd_name, self.defaults.group_sd(column.values(builder.columns, rows)))
+            sd_name, name = (
+                self._name(f"sd_{prefix}_{column.name}"),
+                self.inputs.claim(self._name(f"{prefix}_{column.name}")),
+            )
+            prior = self._prior(
+                sd_name, self.defaults.group_sd(column.values(builder.columns, rows))
+            )
             law = Law(WRITABLE["normal"], (number(0), self._scalar(sd_name, prior)))
             if correlation:
                 law = correlation.conditional(Ref(axis.dim, name), law)

@@ -93,7 +93,9 @@ class Inputs:
         by_level[codes] = values
         differs = by_level[codes] != values
         if differs.any() or len(np.unique(codes)) < len(by_level):
-            level = codes[differs][0] if differs.any() else np.setdiff1d(range(len(by_level)), codes)[0]
+            level = (
+                codes[differs][0] if differs.any() else np.setdiff1d(range(len(by_level)), codes)[0]
+            )
             raise node.error(
                 f"{node.text!r} must have one value for each {axis.dim}, "
                 f"but {self.labels[axis.dim][level]!r} has {'several' if differs.any() else 'none'}."

@@ -46,7 +46,9 @@ def _argument(
     return builder.compile(node, axis, literal)
 
 
-def law_of(builder: Builder, node: Node, axis: Axis | None, owner: str | None, extra: list[str]) -> Law:
+def law_of(
+    builder: Builder, node: Node, axis: Axis | None, owner: str | None, extra: list[str]
+) -> Law:
     """Compile a distribution. If it is the prior of `owner`, its numbers become inputs."""
     distribution, given = written(node, extra)
     compiled = {
@@ -65,7 +67,9 @@ def law_of(builder: Builder, node: Node, axis: Axis | None, owner: str | None, e
     for name in filter(given.__contains__, _TRUNCATION):
         least, most = builder.range_of(compiled[name])
         if least < support.low or most > support.high:
-            raise given[name].error(f"a bound of {distribution.name} must be {support.description}.")
+            raise given[name].error(
+                f"a bound of {distribution.name} must be {support.description}."
+            )
     low, high = law.bounds
     if low and high and (width := fixed(builder, high - low)) is not None and (width <= 0).any():
         raise node.error("the lower bound must be below the upper bound.")
@@ -76,7 +80,9 @@ def _guard(builder: Builder, law: Law, node: Node, owner: str) -> None:
     """Give zero density to parameter values that put an argument outside its domain."""
     for (name, domain), expr in zip(law.distribution.arguments.items(), law.arguments, strict=True):
         least, most = builder.range_of(expr)
-        margins = [expr - domain.low] * (least < domain.low) + [domain.high - expr] * (most > domain.high)
+        margins = [expr - domain.low] * (least < domain.low) + [domain.high - expr] * (
+            most > domain.high
+        )
         if margins and isinstance(expr, Ref) and expr.name in builder.spec.parameters:
             raise node.error(
                 f"the {name} of {law.distribution.name} must be {domain.description}, but the prior "
@@ -85,7 +91,9 @@ def _guard(builder: Builder, law: Law, node: Node, owner: str) -> None:
             )
         for margin in margins:
             term = call("log", 1 - call("positive", -margin))
-            builder.factors.append(Factor(builder.inputs.claim(f"{owner}_{name}_valid"), term, owner))
+            builder.factors.append(
+                Factor(builder.inputs.claim(f"{owner}_{name}_valid"), term, owner)
+            )
 
 
 def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
@@ -96,8 +104,12 @@ def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
     if distribution.support.whole:
         mean, dispersion = law.named.get("mean"), law.named.get("dispersion")
         if not mean or law.upper or not law.lower or not np.all(fixed(builder, law.lower) == 1):
-            raise node.error("among counts, only poisson and negative_binomial can be truncated, with lower=1.")
-        return call("log1m_exp", -dispersion * call("log1p", mean / dispersion) if dispersion else -mean)
+            raise node.error(
+                "among counts, only poisson and negative_binomial can be truncated, with lower=1."
+            )
+        return call(
+            "log1m_exp", -dispersion * call("log1p", mean / dispersion) if dispersion else -mean
+        )
     if distribution.tails is None:
         able = [name for name, item in WRITABLE.items() if item.tails]
         raise node.error(
@@ -134,12 +146,17 @@ def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis:
         raise node.error(f"{distribution.name} cannot be a likelihood.")
     column = inputs.column(response, axis, distribution.support, f"a {distribution.name} response")
     values = inputs.items[column.name].value
-    limits = [("at least its lower bound", law.lower, 1), ("at most its upper bound", law.upper, -1)]
+    limits = [
+        ("at least its lower bound", law.lower, 1),
+        ("at most its upper bound", law.upper, -1),
+    ]
     for rule, bound, sign in [*limits, ("at most its number of trials", law.named.get("n"), -1)]:
         if bound is not None:
             if (limit := fixed(builder, bound)) is None:
                 raise node.error("the bounds of a likelihood must not depend on parameters.")
-            inputs.check(response, axis, sign * (values - limit) >= 0, f"the response must be {rule}")
+            inputs.check(
+                response, axis, sign * (values - limit) >= 0, f"the response must be {rule}"
+            )
     if all(fixed(builder, expr) is not None for expr in law.exprs):
         raise node.error("this likelihood involves no parameter, so the data would go unused.")
     complete(builder, law, node, column.name, axis.dim)

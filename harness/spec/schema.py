@@ -121,7 +121,9 @@ def read_spec(given: Mapping[str, Any], origin: str) -> Spec:
         raise InputError(f"{origin}: a model needs a `formula`, or `parameters`.")
     for key in ("family", "link") if not formula else ("correlated",):
         if key in config:
-            raise InputError(f"{origin}: `{key}` does not go {'with' if formula else 'without'} a `formula`.")
+            raise InputError(
+                f"{origin}: `{key}` does not go {'with' if formula else 'without'} a `formula`."
+            )
     prior = {name: _number(value, place) for name, value, place in entries("prior")}
     owner: dict[str, str] = {}
     for key, names in ({"prior": prior} | sections).items():

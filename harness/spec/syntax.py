@@ -203,7 +203,9 @@ def parse(source: str, place: str) -> Node:
     return result
 
 
-def bind(node: Node, required: list[str], optional: list[str], by_name: list[str]) -> dict[str, Node]:
+def bind(
+    node: Node, required: list[str], optional: list[str], by_name: list[str]
+) -> dict[str, Node]:
     """Match a call's arguments to their names. Those in `by_name` cannot go by position."""
     order = [*required, *optional]
     usage = f"{node.value}({', '.join(order)})"

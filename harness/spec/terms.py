@@ -36,7 +36,9 @@ def expand(node: Node) -> Terms:
         item = part.children[0] if removed else part
         if item.kind == "number":
             if item.value not in ("0", "1"):
-                raise item.error("only 0 and 1 can stand alone in a formula. For arithmetic, use I().")
+                raise item.error(
+                    "only 0 and 1 can stand alone in a formula. For arithmetic, use I()."
+                )
             result.intercept = (item.value == "1") != removed
         elif item.is_binary("|", "||") and not removed:
             result.grouped.append(item)
@@ -49,7 +51,9 @@ def expand(node: Node) -> Terms:
 
 
 def _summands(node: Node) -> list[Node]:
-    return [x for child in node.children for x in _summands(child)] if node.kind == "sum" else [node]
+    return (
+        [x for child in node.children for x in _summands(child)] if node.kind == "sum" else [node]
+    )
 
 
 def _combine(terms: list[Term], others: list[Term], remove: bool = False) -> list[Term]:
@@ -103,12 +107,17 @@ class Column:
 
     @property
     def label(self) -> str:
-        texts = [_title(node) if level is None else f"{_title(node)}[{level}]" for node, level in self.parts]
+        texts = [
+            _title(node) if level is None else f"{_title(node)}[{level}]"
+            for node, level in self.parts
+        ]
         return ":".join(texts) or "Intercept"
 
     @property
     def name(self) -> str:
-        texts = [f"{_title(node)}_{level or ''}".replace("_-", "_minus_") for node, level in self.parts]
+        texts = [
+            f"{_title(node)}_{level or ''}".replace("_-", "_minus_") for node, level in self.parts
+        ]
         return "__".join(map(slug, texts)) or "Intercept"
 
     def values(self, columns: Columns, rows: Array) -> Array:
@@ -136,7 +145,9 @@ def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
             columns.complete(node, rows, as_labels=True)
             levels[key] = seen(columns.labels(node), rows)
             if len(levels[key]) < 2:
-                raise node.error(f"this has only the level {levels[key][0]!r}, so it explains nothing.")
+                raise node.error(
+                    f"this has only the level {levels[key][0]!r}, so it explains nothing."
+                )
         else:
             columns.complete(node, rows)
     earlier: list[frozenset[str]] = [frozenset()] * terms.intercept
@@ -147,7 +158,11 @@ def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
             rest = frozenset(term) - {key}
             # A factor loses its first level when the rest of its term is already in the model.
             spanned = any(rest <= other and other - rest <= levels.keys() for other in earlier)
-            choices.append([(node, level) for level in levels[key][spanned:]] if key in levels else [(node, None)])
+            choices.append(
+                [(node, level) for level in levels[key][spanned:]]
+                if key in levels
+                else [(node, None)]
+            )
         width = len(result) + math.prod(map(len, choices))
         if width > MAX_COLUMNS or width * rows.sum() > MAX_CELLS:
             raise node.error(
@@ -158,7 +173,9 @@ def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
         cells = [Column(parts[::-1]) for parts in itertools.product(*choices[::-1])]
         is_full = len(cells) == math.prod(len(levels.get(key, "1")) for key in term)
         # The cells of a:b alone sum to the intercept, so the first one gives way to it.
-        result += cells[is_full and term.keys() <= levels.keys() and bool(earlier) and terms.intercept :]
+        result += cells[
+            is_full and term.keys() <= levels.keys() and bool(earlier) and terms.intercept :
+        ]
         earlier.append(frozenset(term))
     return result
 
@@ -170,6 +187,14 @@ def groupings(node: Node) -> list[Node]:
         first, *others = term.values()
         for other in others:
             text = f"{first.text}:{other.text}"
-            first = replace(node, kind="operator", value=":", children=(first, other), source=text, start=0, end=len(text))
+            first = replace(
+                node,
+                kind="operator",
+                value=":",
+                children=(first, other),
+                source=text,
+                start=0,
+                end=len(text),
+            )
         result.append(first)
     return result

@@ -8,6 +8,7 @@ from harness.model.tree import Law, Output
 from harness.spec import laws
 from harness.spec.builder import Builder
 from harness.spec.correlation import Correlation
+from harness.spec.schema import as_mapping, expression
 from harness.spec.syntax import Node, parse
 
 
@@ -25,7 +26,9 @@ def declare_parameters(builder: Builder, parameters: dict[str, Node]) -> None:
             if law.distribution.name != "normal" or law.truncated or dim is None:
                 raise node.error("a correlated effect must be normal(loc, scale, by=group).")
             if previous and builder.meaning(previous.value, previous).dim != dim:
-                raise node.error(f"{name!r} and {previous.value!r} are correlated, so they need the same `by`.")
+                raise node.error(
+                    f"{name!r} and {previous.value!r} are correlated, so they need the same `by`."
+                )
             law = correlation.conditional(Ref(dim, name), law)
         ref = laws.add_parameter(builder, name, law, node, dim)
         builder.outputs[name] = Output(name, name, dim, ref, True, node.text)
@@ -90,3 +93,19 @@ def add_reported(builder: Builder) -> None:
         builder.makers[name] = partial(make, name, node)
     for name, node in spec.derived.items():
         builder.meaning(name, node)
+
+
+def group_expressions(builder: Builder) -> dict[str, dict[str, Expr]]:
+    place = builder.spec.place("analysis")
+    wanted = as_mapping(builder.spec.config.get("analysis"), place).get("by_group")
+    result: dict[str, dict[str, Expr]] = {}
+    for title, series in as_mapping(wanted, f"{place}.by_group").items():
+        for label, text in as_mapping(series, f"{place}.by_group.{title}").items():
+            node = expression(text, f"{place}.by_group.{title}.{label}")
+            expr = builder.compile(node, builder.natural_axis(node))
+            if expr.dim is None or any(
+                e.dim != expr.dim for e in result.setdefault(title, {}).values()
+            ):
+                raise node.error("each of these must have a value for every level of one group.")
+            result[title][label] = expr
+    return result

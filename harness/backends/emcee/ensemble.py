@@ -50,7 +50,11 @@ class Ensemble:
         legacy = np.random.RandomState(rng.integers(2**32)).get_state()
         state = emcee.State(start, self.log_prob, random_state=legacy)
         kept = np.empty((steps, *start.shape))
-        for i, new in enumerate(sampler.sample(state, iterations=steps, thin_by=thin, store=False, skip_initial_state_check=True)):
+        for i, new in enumerate(
+            sampler.sample(
+                state, iterations=steps, thin_by=thin, store=False, skip_initial_state_check=True
+            )
+        ):
             kept[i], self.log_prob = new.coords, new.log_prob
         kept = colour(kept)
         self.positions = kept[-1] if steps else self.positions
@@ -73,9 +77,17 @@ def _scatter(target: LogProb, count: int, propose: Callable[[int, float], Array]
     raise BackendError("emcee found no starting points with a finite density.")
 
 
-def stock(target: LogProb, centre: Array, spread: float, plan: Plan, rng: np.random.Generator) -> Ensemble:
+def stock(
+    target: LogProb, centre: Array, spread: float, plan: Plan, rng: np.random.Generator
+) -> Ensemble:
     walkers = max(32, 2 * len(centre) + 2)
-    ensemble = Ensemble(_scatter(target, walkers, lambda n, s: centre + s * rng.uniform(-spread, spread, (n, len(centre)))))
+    ensemble = Ensemble(
+        _scatter(
+            target,
+            walkers,
+            lambda n, s: centre + s * rng.uniform(-spread, spread, (n, len(centre))),
+        )
+    )
     warmup = STOCK_WARMUP if plan.warmup is None else plan.warmup
     ensemble.run(target, min(warmup, 1), max(warmup, 1), rng)
     return ensemble
@@ -86,7 +98,9 @@ def _autocorrelation_time(history: Array) -> float:
     features = np.concatenate([history, np.abs(history - history.mean(axis=(0, 1)))], axis=2)
     centred = features - features.mean(axis=(0, 1))
     lag = max(1, len(history) // 4)
-    correlation = (centred[lag:] * centred[:-lag]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
+    correlation = (centred[lag:] * centred[:-lag]).mean(axis=(0, 1)) / (centred**2).mean(
+        axis=(0, 1)
+    )
     return float(-lag / np.log(np.clip(np.nan_to_num(correlation, nan=1).max(), 1e-9, 0.98)))
 
 
@@ -103,19 +117,30 @@ def tuned(target: LogProb, start: Array, plan: Plan, rng: np.random.Generator) -
         for _ in range(2):
             move.accepted[:] = 0
             history.append(ensemble.run(target, steps, 1, rng))
-            rates = move.accepted / (steps * TUNED_WALKERS * np.maximum([move.independent, move.local], 1))
-            move.innovation = float(np.clip(move.innovation * np.exp(2 * (rates[1] - 0.35)), 0.01, 1))
+            rates = move.accepted / (
+                steps * TUNED_WALKERS * np.maximum([move.independent, move.local], 1)
+            )
+            move.innovation = float(
+                np.clip(move.innovation * np.exp(2 * (rates[1] - 0.35)), 0.01, 1)
+            )
         recent = np.concatenate(history[max(1, len(history) // 3) :])
         if rates[0] > 0.6 and stage:
             break
         # About this many proposals leave a walker's last position forgotten.
-        by_jumps, by_walking = 1.5 / max(rates[0], 1e-3), 4 / (max(rates[1], 0.05) * move.innovation**2)
+        by_jumps, by_walking = (
+            1.5 / max(rates[0], 1e-3),
+            4 / (max(rates[1], 0.05) * move.innovation**2),
+        )
         moved = np.mean(np.any(recent[1:] != recent[:-1], axis=2)) if len(recent) > 1 else 0.0
-        effective = recent[..., 0].size * max(moved, 0.05) * min(1, tries / min(by_jumps, by_walking)) / 2
+        effective = (
+            recent[..., 0].size * max(moved, 0.05) * min(1, tries / min(by_jumps, by_walking)) / 2
+        )
         if stage < 3:
             ensemble.gaussian = (ensemble.gaussian or gaussian).refitted(recent, max(effective, 5))
             move.fit_tails(ensemble.gaussian.whiten(recent).reshape(-1, len(start)))
         move.independent = int(min(math.ceil(by_jumps), 40))
-        move.local = int(min(math.ceil(by_walking * min(1, by_jumps / by_walking / 2) ** 2 / 4), 40))
+        move.local = int(
+            min(math.ceil(by_walking * min(1, by_jumps / by_walking / 2) ** 2 / 4), 40)
+        )
         tries = move.independent + move.local
     return ensemble

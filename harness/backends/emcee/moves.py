@@ -35,18 +35,26 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
         return np.asarray((z * z) @ self.membership)
 
     def log_approximation(self, z: Array) -> Array:
-        return np.asarray(np.log1p(self._squares(z) / self.degrees) @ (-(self.degrees + self.widths) / 2))
+        return np.asarray(
+            np.log1p(self._squares(z) / self.degrees) @ (-(self.degrees + self.widths) / 2)
+        )
 
     def fit_tails(self, z: Array) -> None:
         """Choose each block's degrees of freedom by likelihood, erring on the heavy side."""
         squares, nu = self._squares(z)[None], _DEGREES[:, None]
-        fit = special.gammaln((nu + self.widths) / 2) - special.gammaln(nu / 2) - self.widths / 2 * np.log(nu)
+        fit = (
+            special.gammaln((nu + self.widths) / 2)
+            - special.gammaln(nu / 2)
+            - self.widths / 2 * np.log(nu)
+        )
         fit -= (nu + self.widths) / 2 * np.log1p(squares / nu[:, None]).mean(axis=1)
         self.degrees = np.clip(_DEGREES[fit.argmax(axis=0)] / 2, 4, 6 + 3 * self.widths)
 
     def _noise(self, shape: tuple[int, ...], degrees: Array, squares: Array) -> Array:
         scales = np.sqrt(squares / self.rng.chisquare(degrees, (*shape, len(degrees))))
-        return np.asarray(self.rng.standard_normal((*shape, len(self.membership))) * (scales @ self.membership.T))
+        return np.asarray(
+            self.rng.standard_normal((*shape, len(self.membership))) * (scales @ self.membership.T)
+        )
 
     def propose(self, model: Any, state: Any) -> tuple[Any, Array]:
         z, walkers = state.coords, np.arange(len(state.coords))
@@ -56,7 +64,9 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
         def offer(proposals: Array, kind: int) -> None:
             nonlocal weight, moved
             # One vectorised call, without the loop over walkers in emcee's compute_log_prob.
-            log_prob = model.log_prob_fn(proposals.reshape(-1, z.shape[1])).reshape(len(proposals), -1)
+            log_prob = model.log_prob_fn(proposals.reshape(-1, z.shape[1])).reshape(
+                len(proposals), -1
+            )
             weights = log_prob - self.log_approximation(proposals)
             chosen, taken = np.full(len(z), -1), 0
             for i, bar in enumerate(weights + self.rng.standard_exponential(weights.shape)):
@@ -72,6 +82,8 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
         if self.independent:
             offer(self._noise((self.independent, len(z)), self.degrees, self.degrees), 0)
         for _ in range(self.local):
-            noise = self._noise((1, len(z)), self.degrees + self.widths, self.degrees + self._squares(z))
+            noise = self._noise(
+                (1, len(z)), self.degrees + self.widths, self.degrees + self._squares(z)
+            )
             offer(np.sqrt(1 - self.innovation**2) * z + self.innovation * noise, 1)
         return state, moved

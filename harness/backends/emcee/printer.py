@@ -64,9 +64,15 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
             if isinstance(node, Ref):
                 return parts[node.name] or node
             operands = getattr(node, "arguments", ())
-            return operands[1] if getattr(node, "function", "") == "add" and operands[0] == number(0) else node
+            return (
+                operands[1]
+                if getattr(node, "function", "") == "add" and operands[0] == number(0)
+                else node
+            )
 
-        value, jacobian = (e and self.expr(transform(e, fill)) for e in TRANSFORMS[bool(low), bool(high)])
+        value, jacobian = (
+            e and self.expr(transform(e, fill)) for e in TRANSFORMS[bool(low), bool(high)]
+        )
         return f"{self.names[parameter.name]} = {value}", jacobian
 
     def source(self) -> str:
@@ -74,14 +80,19 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
         scalars, vectors = 0, list[str]()
 
         def offset() -> str:
-            sizes = [v if vectors.count(v) == 1 else f"{vectors.count(v)} * {v}" for v in dict.fromkeys(vectors)]
+            sizes = [
+                v if vectors.count(v) == 1 else f"{vectors.count(v)} * {v}"
+                for v in dict.fromkeys(vectors)
+            ]
             return " + ".join([*([str(scalars)] * bool(scalars or not sizes)), *sizes])
 
         for parameter in model.parameters:
             start = offset()
             scalars += parameter.dim is None
             vectors += [self.sizes[parameter.dim]] if parameter.dim else []
-            line, jacobian = self._unpack(parameter, f"{start}{' : ' if vectors else ':'}{offset()}")
+            line, jacobian = self._unpack(
+                parameter, f"{start}{' : ' if vectors else ':'}{offset()}"
+            )
             unpack.append(line)
             terms += [self._add(jacobian) + "  # log Jacobian"] if jacobian else []
         for step in model.steps:
@@ -94,13 +105,19 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
             terms.append(self._add(weight + self._density(item.law, item.response)))
         terms += [self._add(self.expr(factor.expr)) for factor in model.factors]
         names = [self.names[name] for name in model.slices]
-        values = [f"{n}={n}{'' if p.dim else '[..., 0]'}" for n, p in zip(names, model.parameters, strict=True)]
+        values = [
+            f"{n}={n}{'' if p.dim else '[..., 0]'}"
+            for n, p in zip(names, model.parameters, strict=True)
+        ]
         needed = model.reads(*(b for p in model.parameters for b in p.law.bounds if b))
         bounds = [self.names[name] for name in model.inputs if name in needed]
         return self.module(
             _IMPORTS,
             *[self._family(distribution) for distribution in self._families.values()],
-            [call("def dimension", [*dict.fromkeys(vectors), "**_"], ":", 0), f"    return {offset()}"],
+            [
+                call("def dimension", [*dict.fromkeys(vectors), "**_"], ":", 0),
+                f"    return {offset()}",
+            ],
             [
                 call("def constrain", ["point", *dict.fromkeys(vectors), *bounds, "**_"], ":", 0),
                 *indented([*unpack, call("return dict", values, margin=4)]),

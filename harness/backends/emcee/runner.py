@@ -35,7 +35,9 @@ class EmceeRunner:
         else:
             self._dimension = sum(self._sizes.values())
         if not self._dimension or not (self._sizes or self._constrain):
-            raise BackendError("an emcee contender needs `parameters`: each name with its size, in order.")
+            raise BackendError(
+                "an emcee contender needs `parameters`: each name with its size, in order."
+            )
         self._is_vectorised = program.options.get("vectorize", program.path is None)
         rows = max((len(x) for x in program.inputs.values() if np.ndim(x)), default=1)
         self._per_call = max(1, CALL_SIZE // rows)
@@ -43,7 +45,9 @@ class EmceeRunner:
     def _target(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
             if not self._is_vectorised:
-                result = np.array([float(self._log_prob(point, **self._arguments)) for point in points])
+                result = np.array(
+                    [float(self._log_prob(point, **self._arguments)) for point in points]
+                )
             else:
                 parts = np.array_split(points, math.ceil(len(points) / self._per_call))
                 result = np.concatenate([self._log_prob(part, **self._arguments) for part in parts])
@@ -52,11 +56,16 @@ class EmceeRunner:
     def _values(self, points: Array) -> dict[str, Array]:
         if self._constrain is None:
             parts = np.split(points, np.cumsum(list(self._sizes.values()))[:-1], axis=-1)
-            return {name: x if x.shape[-1] > 1 else x[..., 0] for name, x in zip(self._sizes, parts, strict=True)}
+            return {
+                name: x if x.shape[-1] > 1 else x[..., 0]
+                for name, x in zip(self._sizes, parts, strict=True)
+            }
         arguments = self.program.arguments(self._constrain, skip=1)
         if self._is_vectorised:
             return dict(self._constrain(points, **arguments))
-        each = [self._constrain(point, **arguments) for point in points.reshape(-1, self._dimension)]
+        each = [
+            self._constrain(point, **arguments) for point in points.reshape(-1, self._dimension)
+        ]
         stacked = {name: np.array([values[name] for values in each]) for name in each[0]}
         return {name: x.reshape(*points.shape[:-1], *x.shape[1:]) for name, x in stacked.items()}
 
@@ -70,7 +79,11 @@ class EmceeRunner:
             return None
         own = self._values(probe.points)
         # Its layout is the shared one if the same points give it the same values.
-        known = [name for name in own if name in probe.values and own[name].shape == probe.values[name].shape]
+        known = [
+            name
+            for name in own
+            if name in probe.values and own[name].shape == probe.values[name].shape
+        ]
         matching = [name for name in known if np.allclose(own[name], probe.values[name], 1e-9, 0)]
         same = matching == known and sum(own[name][0].size for name in known) >= self._dimension
         return Densities(self._target(probe.points)) if same or not self.program.path else None
@@ -83,17 +96,25 @@ class EmceeRunner:
         global _forked
         _forked = self
         # Forking is safe here: this worker never loads JAX, and the children inherit the program.
-        with ProcessPoolExecutor(min(plan.cores, plan.chains), multiprocessing.get_context("fork")) as pool:
-            ensembles, draws = zip(*pool.map(_advance, [plan] * plan.chains, range(plan.chains)), strict=True)
+        with ProcessPoolExecutor(
+            min(plan.cores, plan.chains), multiprocessing.get_context("fork")
+        ) as pool:
+            ensembles, draws = zip(
+                *pool.map(_advance, [plan] * plan.chains, range(plan.chains)), strict=True
+            )
         self._ensembles = list(ensembles)
-        kind = "Student-t independence and autoregressive moves" if plan.gaussian else "stretch move"
+        kind = (
+            "Student-t independence and autoregressive moves" if plan.gaussian else "stretch move"
+        )
         settings: dict[str, Any] = {
             "algorithm": f"{kind}, {len(draws[0])} walkers",
             "warmup": ensemble.STOCK_WARMUP if plan.warmup is None else plan.warmup,
             "thin": plan.thin or 1,
         }
         evaluations = sum(item.evaluations for item in ensembles)
-        return Batch(self._values(np.stack(draws)), settings, evaluations, coupled=not plan.gaussian)
+        return Batch(
+            self._values(np.stack(draws)), settings, evaluations, coupled=not plan.gaussian
+        )
 
     def advance(self, plan: Plan, chain: int) -> tuple[Ensemble, Array]:
         rng, current = np.random.default_rng(plan.chain_seed(chain)), self._ensembles[chain]

@@ -1,6 +1,7 @@
 """Traces a NumPyro model into the functions that the runner calls."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,13 @@ import numpy as np
 from numpyro import handlers
 from numpyro.infer import init_to_feasible
 from numpyro.infer.hmc import hmc
-from numpyro.infer.hmc_util import dual_averaging
+from numpyro.infer.hmc_util import (
+    IntegratorState,
+    build_tree,
+    dual_averaging,
+    euclidean_kinetic_energy,
+    velocity_verlet,
+)
 from numpyro.infer.util import constrain_fn, log_density, potential_energy
 
 from harness.arrays import Array
@@ -37,7 +44,9 @@ class Kernel:
         for name, site in handlers.trace(started).get_trace(**self.arguments).items():
             if site["type"] == "sample" and not site["is_observed"]:
                 self.shapes[name] = jnp.shape(site["value"])
-                self.free_shapes[name] = biject_to(site["fn"].support).inverse_shape(self.shapes[name])
+                self.free_shapes[name] = biject_to(site["fn"].support).inverse_shape(
+                    self.shapes[name]
+                )
 
     def _split(self, point: Any) -> dict[str, Any]:
         ends = np.cumsum([int(np.prod(shape)) for shape in self.free_shapes.values()])
@@ -49,9 +58,13 @@ class Kernel:
 
     def at_values(self, points: list[dict[str, Array]]) -> Array:
         density = jax.jit(lambda values: log_density(self.model, (), self.arguments, values)[0])
-        return np.array([density({k: np.reshape(x, self.shapes[k]) for k, x in p.items()}) for p in points])
+        return np.array(
+            [density({k: np.reshape(x, self.shapes[k]) for k, x in p.items()}) for p in points]
+        )
 
-    def _sampler(self, data: dict[str, Any], whitening: tuple[Any, ...], target: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    def _sampler(
+        self, data: dict[str, Any], whitening: tuple[Any, ...], target: Any
+    ) -> tuple[Callable[..., Any], Callable[..., Any]]:
         # One traced copy of the density serves every place that NUTS calls it from.
         energy = jax.jit(lambda z: self._energy(_colour(z, whitening), data))
         initialise, step = hmc(energy, algo="NUTS")
@@ -72,24 +85,74 @@ class Kernel:
 
         return begin, step
 
-    def _begin(self, seed: Any, start: Any, data: dict[str, Any], whitening: tuple[Any, ...]) -> Any:
+    def _begin(
+        self, seed: Any, start: Any, data: dict[str, Any], whitening: tuple[Any, ...]
+    ) -> Any:
         key, start_key = jax.random.split(jax.random.PRNGKey(seed))
         if start is None:
             # NumPyro's default: uniform on (-2, 2), tried again until the density is finite.
             def attempt(count: Any) -> Any:
-                return jax.random.uniform(jax.random.fold_in(start_key, count), (self.dimension,), minval=-2, maxval=2)
+                return jax.random.uniform(
+                    jax.random.fold_in(start_key, count), (self.dimension,), minval=-2, maxval=2
+                )
 
             count = jax.lax.while_loop(
-                lambda i: (i < 100) & ~jnp.isfinite(self._energy(attempt(i), data)), lambda i: i + 1, 0
+                lambda i: (i < 100) & ~jnp.isfinite(self._energy(attempt(i), data)),
+                lambda i: i + 1,
+                0,
             )
             start = attempt(count)
         return self._sampler(data, whitening, 0.8)[0](start, key)
 
+    def _whitened_step(self, state: Any, energy: Callable[..., Any], depth: Any) -> Any:
+        """Make the kernel's own transition, but with a depth limit that is not compiled in."""
+        key, momentum_key, tree_key = jax.random.split(state.rng_key, 3)
+        start = IntegratorState(
+            state.z,
+            jax.random.normal(momentum_key, state.z.shape),
+            state.potential_energy,
+            state.z_grad,
+        )
+        _, leapfrog = velocity_verlet(energy, euclidean_kinetic_energy)
+        unit, size = jnp.ones_like(state.z), state.adapt_state.step_size
+        tree = build_tree(
+            leapfrog,
+            euclidean_kinetic_energy,
+            start,
+            unit,
+            size,
+            tree_key,
+            max_tree_depth=(depth, self.max_depth),
+        )
+        return state._replace(
+            z=tree.z_proposal,
+            z_grad=tree.z_proposal_grad,
+            potential_energy=tree.z_proposal_pe,
+            num_steps=tree.num_proposals,
+            accept_prob=tree.sum_accept_probs / tree.num_proposals,
+            diverging=tree.diverging,
+            rng_key=key,
+        )
+
     def _advance(
-        self, state: Any, count: Any, is_warmup: Any, target: Any, data: dict[str, Any], whitening: tuple[Any, ...]
+        self,
+        state: Any,
+        count: Any,
+        is_warmup: Any,
+        target: Any,
+        depth: Any,
+        data: dict[str, Any],
+        whitening: tuple[Any, ...],
     ) -> tuple[Any, dict[str, Any]]:
-        begin, step = self._sampler(data, whitening, target)
-        begin(state.z, state.rng_key)  # This only configures `step`.
+        if self.warmup is None:
+            step: Callable[..., Any] = partial(
+                self._whitened_step,
+                energy=lambda z: self._energy(_colour(z, whitening), data),
+                depth=depth,
+            )
+        else:
+            begin, step = self._sampler(data, whitening, target)
+            begin(state.z, state.rng_key)  # This only configures `step`.
         start_averaging, average = dual_averaging(gamma=0.2)
 
         def iteration(i: Any, carry: Any) -> Any:
@@ -101,14 +164,25 @@ class Kernel:
                 size = jnp.where(is_warmup, tuned, state.adapt_state.step_size)
                 state = state._replace(adapt_state=state.adapt_state._replace(step_size=size))
             new = (state.z, state.diverging, state.num_steps)
-            return state, averaging, [x.at[i % CAPACITY].set(y) for x, y in zip(record, new, strict=True)]
+            return (
+                state,
+                averaging,
+                [x.at[i % CAPACITY].set(y) for x, y in zip(record, new, strict=True)],
+            )
 
-        record = [jnp.zeros((CAPACITY, *x.shape), x.dtype) for x in (state.z, state.diverging, state.num_steps)]
+        record = [
+            jnp.zeros((CAPACITY, *x.shape), x.dtype)
+            for x in (state.z, state.diverging, state.num_steps)
+        ]
         averaging = start_averaging(jnp.log(state.adapt_state.step_size))
-        state, _, (z, diverging, steps) = jax.lax.fori_loop(0, count, iteration, (state, averaging, record))
+        state, _, (z, diverging, steps) = jax.lax.fori_loop(
+            0, count, iteration, (state, averaging, record)
+        )
 
         def values(z: Any) -> Any:
-            return constrain_fn(self.model, (), self.arguments | data, self._split(_colour(z, whitening)), True)
+            return constrain_fn(
+                self.model, (), self.arguments | data, self._split(_colour(z, whitening)), True
+            )
 
         return state, jax.vmap(values)(z) | {"diverging__": diverging, "steps__": steps}
 
@@ -118,7 +192,9 @@ class Kernel:
         state = jax.eval_shape(self._begin, *first)
         lowered = {
             "begin": jax.jit(self._begin).lower(*first),
-            "advance": jax.jit(self._advance).lower(state, 0, True, np.float64(0), data, whitening),
+            "advance": jax.jit(self._advance).lower(
+                state, 0, True, np.float64(0), 0, data, whitening
+            ),
         }
         if not self.program.path:
             density = jax.value_and_grad(lambda point, data: -self._energy(point, data))

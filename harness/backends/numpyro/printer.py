@@ -38,7 +38,9 @@ draws = mcmc.get_samples()""")
         name, law = self.names[parameter.name], parameter.law
         prior = self.native(law)
         if prior and not law.truncated:
-            return [(parameter.dim, call(f"{name} = numpyro.sample", [f'"{name}"', f"dist.{prior}"]))]
+            return [
+                (parameter.dim, call(f"{name} = numpyro.sample", [f'"{name}"', f"dist.{prior}"]))
+            ]
         low, high = (bound and self.expr(bound) for bound in law.bounds)
         if low and high:
             support = f"interval({low}, {high})"
@@ -58,7 +60,9 @@ draws = mcmc.get_samples()""")
         self._observed.add(name)
         if likelihood.weight or not law.distribution.numpyro:
             return self._factor(site, written_out(law, response, likelihood.weight))
-        return response.dim, call("numpyro.sample", [f'"{site}"', f"dist.{self.native(law)}", f"obs={name}"])
+        return response.dim, call(
+            "numpyro.sample", [f'"{site}"', f"dist.{self.native(law)}", f"obs={name}"]
+        )
 
     def source(self) -> str:
         self._observed: set[str] = set()

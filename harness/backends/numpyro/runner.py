@@ -26,14 +26,16 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
-STOCK_WARMUP = 1000
+STOCK_WARMUP, STOCK_DEPTH = 1000, 10
 _KERNEL = Path(__file__).with_name("kernel.py")
 
 
 @lru_cache(maxsize=8)
 def _load(path: Path) -> dict[str, Any]:
     stored = pickle.loads(path.read_bytes())
-    return {name: serialize_executable.deserialize_and_load(*parts) for name, parts in stored.items()}
+    return {
+        name: serialize_executable.deserialize_and_load(*parts) for name, parts in stored.items()
+    }
 
 
 class NumPyroRunner:
@@ -43,7 +45,10 @@ class NumPyroRunner:
         arrays = {name: x for name, x in program.inputs.items() if isinstance(x, np.ndarray)}
         # A program written by hand may use its data in ways that cannot be traced.
         self._data = {} if program.path else jax.device_put(arrays)
-        self._static = (plan.max_depth or 10, None if plan.gaussian else self._warmup(plan))
+        depth = plan.max_depth or STOCK_DEPTH
+        self._static = (
+            (max(depth, STOCK_DEPTH), None) if plan.gaussian else (depth, self._warmup(plan))
+        )
         if program.path:
             self._functions, self.compiled = self._compile(), True
             return
@@ -54,7 +59,16 @@ class NumPyroRunner:
 
         layout = [x.shape for x in _whitening(plan)]
         flags = os.environ.get("XLA_FLAGS")
-        key = digest(program.source, program.shapes, layout, self._static, self.versions, _KERNEL.read_text(), machine(), flags)
+        key = digest(
+            program.source,
+            program.shapes,
+            layout,
+            self._static,
+            self.versions,
+            _KERNEL.read_text(),
+            machine(),
+            flags,
+        )
         path, self.compiled = built("numpyro", key, "functions", store)
         self._functions = _load(path)
 
@@ -74,7 +88,9 @@ class NumPyroRunner:
 
     def log_density(self, probe: Probe) -> Densities | None:
         if self.program.path:
-            own = probe.only({name: math.prod(shape) for name, shape in self._kernel.shapes.items()})
+            own = probe.only(
+                {name: math.prod(shape) for name, shape in self._kernel.shapes.items()}
+            )
             return own and Densities(self._kernel.at_values(own.each()), over=tuple(own.values))
         assert probe.points is not None
         results = [self._functions["density"](point, self._data) for point in probe.points]
@@ -89,31 +105,47 @@ class NumPyroRunner:
         with ThreadPoolExecutor(plan.cores) as pool:
             chains = list(pool.map(lambda chain: self._chain(plan, chain), range(plan.chains)))
         kind = "Laplace-whitened" if plan.gaussian else "adapted diagonal metric"
-        settings = {"algorithm": f"NUTS, {kind}", "warmup": self._warmup(plan), "thin": plan.thin or 1}
+        settings = {
+            "algorithm": f"NUTS, {kind}",
+            "warmup": self._warmup(plan),
+            "thin": plan.thin or 1,
+        }
         return nuts_batch(chains, settings)
 
     def _chain(self, plan: Plan, chain: int) -> dict[str, Array]:
         advance, thin, data = self._functions["advance"], plan.thin or 1, self._data
-        target = np.float64(plan.target_accept or 0.8)
+        rest = (
+            np.float64(plan.target_accept or 0.8),
+            plan.max_depth or STOCK_DEPTH,
+            data,
+            self._whitening,
+        )
         if chain not in self._states:
             start = None
             if plan.gaussian and plan.starts and plan.starts.points is not None:
                 start = plan.gaussian.whiten(plan.starts.points[chain])
-            state = self._functions["begin"](np.uint32(plan.chain_seed(chain)), start, data, self._whitening)
-            self._states[chain], _ = advance(state, self._warmup(plan), True, target, data, self._whitening)
+            state = self._functions["begin"](
+                np.uint32(plan.chain_seed(chain)), start, data, self._whitening
+            )
+            self._states[chain], _ = advance(state, self._warmup(plan), True, *rest)
         pieces, remaining = [], plan.draws * thin
         capacity = advance.out_info[1]["steps__"].shape[0]
         while remaining:
             count = min(remaining, capacity)
-            self._states[chain], piece = advance(self._states[chain], count, False, target, data, self._whitening)
+            self._states[chain], piece = advance(self._states[chain], count, False, *rest)
             pieces.append({name: np.asarray(x)[:count] for name, x in piece.items()})
             remaining -= count
-        return {name: np.concatenate([piece[name] for piece in pieces])[thin - 1 :: thin] for name in pieces[0]}
+        return {
+            name: np.concatenate([piece[name] for piece in pieces])[thin - 1 :: thin]
+            for name in pieces[0]
+        }
 
 
 def _whitening(plan: Plan) -> tuple[Array, ...]:
     gaussian = plan.gaussian
-    return (gaussian.mean, gaussian.shared, gaussian.loading, *gaussian.gathers()) if gaussian else ()
+    return (
+        (gaussian.mean, gaussian.shared, gaussian.loading, *gaussian.gathers()) if gaussian else ()
+    )
 
 
 RUNNER = NumPyroRunner

@@ -73,7 +73,9 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
             *indented(body),
             "return model",
         ]
-        return self.module(_IMPORTS, [call("def model", self.input_names, ":", 0), *indented(function)])
+        return self.module(
+            _IMPORTS, [call("def model", self.input_names, ":", 0), *indented(function)]
+        )
 
 
 PRINTER = PyMCPrinter

@@ -10,22 +10,24 @@ from harness.model.tree import Definition, Input, Likelihood, Model, Parameter
 _HELPERS = {
     "log_Phi": """\
 // The log of the normal CDF. Below -37 erfc underflows, and a series takes over.
-real log_Phi(real x) {
-  if (x > -37) {
-    return log(0.5 * erfc(-x / sqrt2()));
-  }
-  real r = inv_square(x);
-  return std_normal_lpdf(x) - log(-x) + log1m(r * (1 - r * (3 - r * (15 - r * 105))));
-}
 vector log_Phi(vector x) {
-  if (min(x) > -37) {
-    return log(erfc(x * (-1 / sqrt2()))) - log2();
-  }
   vector[rows(x)] y;
-  for (i in 1:rows(x)) {
-    y[i] = log_Phi(x[i]);
+  // This bounds |x| by operations that keep Stan's fast vector layout, as min() would not.
+  if (dot_self(square(square(x))) < 37.0 ^ 8) {
+    y = log(erfc(x * (-1 / sqrt2())));
+  } else {
+    vector[rows(x)] far = 0.5 * (x - 37 - abs(x + 37));
+    vector[rows(x)] r = inv_square(far);
+    real edge = 37.0 ^ -2;
+    y = log(erfc((x - 37 - far) * (-1 / sqrt2())))
+        + 0.5 * (37.0 ^ 2 - square(far)) - log(far / -37)
+        + log1m(r .* (1 - r .* (3 - r .* (15 - r * 105))))
+        - log1m(edge * (1 - edge * (3 - edge * (15 - edge * 105))));
   }
-  return y;
+  return y - log2();
+}
+real log_Phi(real x) {
+  return log_Phi([x]')[1];
 }""",
     "is_positive": """\
 real is_positive(real x) {
@@ -70,7 +72,11 @@ draws = fit.stan_variables()""")
         return f".{symbol}" if elementwise else symbol
 
     def product(self, matrix: str, vector: str, expr: Product) -> tuple[str, int]:
-        return (f"{matrix} * {vector}", PRODUCT) if expr.dim else (f"dot_product({matrix}, {vector})", ATOM)
+        return (
+            (f"{matrix} * {vector}", PRODUCT)
+            if expr.dim
+            else (f"dot_product({matrix}, {vector})", ATOM)
+        )
 
     def call(self, expr: Call) -> tuple[str, int]:
         read = names_in(expr)
@@ -79,7 +85,10 @@ draws = fit.stan_variables()""")
         a, b = expr.arguments[0], expr.arguments[-1]
         if expr.function == "power":
             is_square = b == number(2)
-            return f"square({self.expr(a)})" if is_square else f"pow({self.expr(a)}, {self.expr(b)})", ATOM
+            return (
+                f"square({self.expr(a)})" if is_square else f"pow({self.expr(a)}, {self.expr(b)})",
+                ATOM,
+            )
         if expr.function == "divide" and isinstance(b, Number):
             # A real divisor rules out integer division.
             return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT

@@ -29,7 +29,9 @@ class StanRunner:
     def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
         self.program, version = program, toolchain.activate(notify)
         self.versions = {"cmdstan": version}
-        self._executable, self.compiled = toolchain.executable(program.source, program.path, version)
+        self._executable, self.compiled = toolchain.executable(
+            program.source, program.path, plan.gaussian is not None, notify
+        )
         self._model = cmdstanpy.CmdStanModel(exe_file=self._executable)
         scratch = tempfile.TemporaryDirectory()
         weakref.finalize(self, scratch.cleanup)
@@ -52,16 +54,25 @@ class StanRunner:
         # cmdstanpy's log_prob takes neither unconstrained points nor several at once.
         source, output = self._folder / "points.json", self._folder / "density.csv"
         source.write_text(json.dumps(content, default=lambda array: array.tolist()))
-        command = [str(self._executable), "log_prob", f"{argument}={source}", f"jacobian={int(jacobian)}"]
+        command = [
+            str(self._executable),
+            "log_prob",
+            f"{argument}={source}",
+            f"jacobian={int(jacobian)}",
+        ]
         command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={DIGITS}"]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             return None
-        return np.asarray(pd.read_csv(output, comment="#", float_precision="round_trip"), dtype=float)
+        return np.asarray(
+            pd.read_csv(output, comment="#", float_precision="round_trip"), dtype=float
+        )
 
     def log_density(self, probe: Probe) -> Densities | None:
         if self.program.path:
             own = probe.only(dict.fromkeys(self._declared["parameters"]))
-            rows = [self._evaluate("constrained_params", x, False) for x in own.each()] if own else []
+            rows = (
+                [self._evaluate("constrained_params", x, False) for x in own.each()] if own else []
+            )
             if own is None or all(row is None for row in rows):
                 return None
             values = np.array([-np.inf if row is None else row[0, 0] for row in rows])
@@ -69,7 +80,9 @@ class StanRunner:
         assert probe.points is not None
         table = self._evaluate("unconstrained_params", {"params_r": probe.points}, True)
         if table is None:
-            rows = [self._evaluate("unconstrained_params", {"params_r": p}, True) for p in probe.points]
+            rows = [
+                self._evaluate("unconstrained_params", {"params_r": p}, True) for p in probe.points
+            ]
             refused = np.full((1, 1 + probe.points.shape[1]), np.nan)
             table = np.concatenate([refused if row is None else row for row in rows])
         return Densities(table[:, 0], table[:, 1:])
@@ -85,16 +98,19 @@ class StanRunner:
             options["inits"] = plan.starts.each()
             if plan.warmup:
                 # Any other split of the warm-up makes CmdStan discard the metric.
-                options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": plan.warmup}
+                options |= {
+                    "adapt_init_phase": 0,
+                    "adapt_metric_window": 0,
+                    "adapt_step_size": plan.warmup,
+                }
         if plan.warmup == 0:
             options |= {"adapt_engaged": False, "adapt_delta": None}
-        self._supplied = options.get("inv_metric")
-        batch = self._run(plan, options)
-        self._settings = batch.settings
-        return batch
+        return self._run(plan, options)
 
     def resume(self, plan: Plan) -> Batch:
-        return self._run(plan, self._continuation)
+        return self._run(
+            plan, {"iter_warmup": 0, "adapt_engaged": False, "inits": self._ends, **self._adapted}
+        )
 
     def _run(self, plan: Plan, options: dict[str, Any]) -> Batch:
         with tempfile.TemporaryDirectory(dir=self._folder) as output:
@@ -116,23 +132,31 @@ class StanRunner:
             except RuntimeError as error:
                 console = [path.read_text() for path in Path(output).glob("*.txt")]
                 reason = (console[0] if console else str(error)).strip().splitlines()[-6:]
-                raise BackendError("\n".join(["Stan stopped:", *filter(str.strip, reason)])) from None
+                raise BackendError(
+                    "\n".join(["Stan stopped:", *filter(str.strip, reason)])
+                ) from None
             chains = [_read(Path(name)) for name in fit.csv_files]
-            self._continuation = {
-                "iter_warmup": 0,
-                "adapt_engaged": False,
-                "inits": [{name: x[-1] for name, x in chain.items() if not name.endswith("__")} for chain in chains],
-                "metric": fit.metric_type,
-                "inv_metric": list(fit.inv_metric) if self._supplied is None else self._supplied,
-                "step_size": fit.step_size.tolist(),
-            }
-            metric = "dense" if fit.metric_type == "dense_e" else "diagonal"
-            settings = {
-                "algorithm": f"NUTS, {'adapted' if self._supplied is None else 'Laplace'} {metric} metric",
-                "warmup": fit.num_draws_warmup * fit.thin,
-                "thin": fit.thin,
-            }
-        return nuts_batch(chains, settings)
+            if "step_size" not in options:
+                self._adapted = {
+                    "metric": options.get("metric", "diag_e"),
+                    "inv_metric": options.get("inv_metric")
+                    if fit.inv_metric is None or plan.gaussian
+                    else list(fit.inv_metric),
+                    "step_size": [float(chain["stepsize__"][-1]) for chain in chains],
+                }
+        self._ends = [
+            {name: x[-1] for name, x in chain.items() if not name.endswith("__")}
+            for chain in chains
+        ]
+        metric = "dense" if options.get("metric") == "dense_e" else "diagonal"
+        settings = {
+            "algorithm": f"NUTS, {'Laplace' if plan.gaussian else 'adapted'} {metric} metric",
+            "warmup": fit.config.method_config.num_warmup,
+            "thin": fit.thin,
+        }
+        return nuts_batch(
+            [{k: x for k, x in chain.items() if k != "stepsize__"} for chain in chains], settings
+        )
 
 
 def _read(path: Path) -> dict[str, Array]:
@@ -141,12 +165,20 @@ def _read(path: Path) -> dict[str, Array]:
 
     lines = [line for line in path.read_bytes().splitlines() if not line.startswith(b"#")]
     header = lines[0].decode()
-    floats = csv.ConvertOptions(column_types=dict.fromkeys(header.split(","), "float64"), null_values=[])
+    floats = csv.ConvertOptions(
+        column_types=dict.fromkeys(header.split(","), "float64"), null_values=[]
+    )
     whole = csv.ReadOptions(use_threads=False, block_size=2**30)
     table = csv.read_csv(io.BytesIO(b"\n".join(lines)), whole, convert_options=floats)
     draws = np.asarray(table.combine_chunks().to_batches()[0].to_tensor())
-    values = {name: item.extract_reshape(draws) for name, item in stanio.parse_header(header).items()}
-    kept = {name: value for name, value in values.items() if not name.endswith("__")}
+    values = {
+        name: item.extract_reshape(draws) for name, item in stanio.parse_header(header).items()
+    }
+    kept = {
+        name: value
+        for name, value in values.items()
+        if name == "stepsize__" or not name.endswith("__")
+    }
     return kept | {"diverging__": values["divergent__"], "steps__": values["n_leapfrog__"]}
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -48,7 +49,9 @@ def _plain_alias(prefix: Path) -> Path:
 async def _install(prefix: Path, alias: Path) -> None:
     import rattler
 
-    records = await rattler.solve(["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(
+        ["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect()
+    )
     with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
         await rattler.install(
             records, prefix, Path(downloads), show_progress=False, alternative_target_prefix=alias
@@ -98,24 +101,65 @@ def activate(notify: Callable[[str], None]) -> str:
     return found[1] if found else "unknown"
 
 
-def executable(source: str, beside: Path | None, version: str) -> tuple[Path, bool]:
+def _header_options(notify: Callable[[str], None]) -> dict[str, str]:
+    """Precompile Stan's header for our own CmdStan, once a second program shows that it will pay."""
+    home = Path(os.environ["CMDSTAN"])
+    is_ours = home.resolve().is_relative_to(cache_root().resolve())
+    if not is_ours or not any((cache_root() / "stan").glob("*/checksum")):
+        return {}
+    options = {"PRECOMPILED_HEADERS": "true"}
+
+    def precompile(folder: Path) -> None:
+        notify("Precompiling Stan's header (1 GB, once). It halves the time of each later compile.")
+        shutil.rmtree(home / "stan/src/stan/model/model_header.hpp.gch", ignore_errors=True)
+        command = [
+            "make",
+            "PRECOMPILED_HEADERS=true",
+            "--eval=.SECONDEXPANSION:\nheader: $$(PRECOMPILED_MODEL_HEADER)",
+            "header",
+        ]
+        subprocess.run(command, cwd=home, check=True, capture_output=True)
+        (folder / "done").write_text("done")
+
+    try:
+        built("cmdstan", f"{home.resolve().parents[1].name}/header", "done", precompile)
+    except subprocess.CalledProcessError:
+        return {}
+    return options
+
+
+def executable(
+    source: str, beside: Path | None, optimise: bool, notify: Callable[[str], None]
+) -> tuple[Path, bool]:
     """Return a program's executable, and whether it had to be compiled."""
     includes = {"include-paths": [str(beside.parent)]} if beside and "#include" in source else {}
-    included = cmdstanpy.compilation.src_info(str(beside), includes)["included_files"] if includes else []
-    flags = {} if beside else {"O1": True}
+    included = (
+        cmdstanpy.compilation.src_info(str(beside), includes)["included_files"] if includes else []
+    )
+    flags = {"O1": True} if optimise else {}
 
     def compile_into(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=plain_temporary_folder()) as scratch:
             path = Path(scratch) / "model.stan"
             path.write_text(source, "utf-8")
             try:
-                product = cmdstanpy.compile_stan_file(path, stanc_options=includes | flags)
+                product = cmdstanpy.compile_stan_file(
+                    path, stanc_options=includes | flags, cpp_options=_header_options(notify)
+                )
             except ValueError as error:
                 log = str(error).replace(str(path), str(beside or path.name))
                 start = re.search(r"(Syntax|Semantic) error", log)
                 reason = log[start.start() :].partition("\nmake")[0] if start else log[-2000:]
-                raise BackendError(f"Stan could not compile the program. {reason.strip()}") from None
+                raise BackendError(
+                    f"Stan could not compile the program. {reason.strip()}"
+                ) from None
             shutil.copy(product, folder / "model")
 
-    key = digest(source, [Path(name).read_bytes() for name in included], flags, version, os.environ["CMDSTAN"])
+    key = digest(
+        source,
+        [Path(name).read_bytes() for name in included],
+        flags,
+        activate(notify),
+        os.environ["CMDSTAN"],
+    )
     return built("stan", key, "model", compile_into)

@@ -1,0 +1,183 @@
+"""Maximum likelihood for a formula with no group terms, with HC1 errors as R's sandwich gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from harness.analysis.predictor import Predictor
+from harness.arrays import Array, Values
+from harness.model.derivatives import Derivatives
+from harness.model.distributions import WRITABLE
+from harness.model.evaluate import Scope, evaluate, log_likelihood
+from harness.model.expressions import Product, Ref, call
+from harness.model.jets import Jet, View
+from harness.model.tree import Definition, Input, Law, Model, Parameter
+from harness.optimize.newton import NoMode, climb
+from harness.optimize.stable import stabilised
+from harness.spec.build import Problem
+from harness.spec.families import FAMILIES
+
+_FLAT = Law(WRITABLE["flat"], ())
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    names: list[str]
+    coefficients: Array
+    covariance: Array
+    statistics: dict[str, float]
+    residual_degrees: int
+
+    def wald(self, names: list[str]) -> dict[str, float]:
+        chosen = [self.names.index(name) for name in dict.fromkeys(names)]
+        b, covariance = self.coefficients[chosen], self.covariance[np.ix_(chosen, chosen)]
+        f = float(b @ np.linalg.solve(covariance, b)) / len(chosen)
+        return {
+            "F": f,
+            "df1": len(chosen),
+            "df2": self.residual_degrees,
+            "p": special.fdtrc(len(chosen), self.residual_degrees, f),
+        }
+
+    def stencil(self) -> dict[str, Array]:
+        """Return the estimate, and a small step along each axis of its covariance, as draws."""
+        values, vectors = np.linalg.eigh(
+            self.covariance / np.outer(*[np.sqrt(self.covariance.diagonal())] * 2)
+        )
+        steps = (
+            _STEP
+            * (vectors * np.sqrt(np.maximum(values, 0))).T
+            * np.sqrt(self.covariance.diagonal())
+        )
+        points = self.coefficients + np.vstack([np.zeros(len(self.names)), steps])
+        return {name: points[:, [i]] for i, name in enumerate(self.names)}
+
+
+_STEP = 1e-4
+
+
+def delta_method(at_stencil: Array) -> dict[str, float]:
+    return {
+        "mle": float(at_stencil[0]),
+        "mle_error": float(np.linalg.norm(at_stencil[1:] - at_stencil[0]) / _STEP),
+    }
+
+
+class _Glm:
+    """The problem's likelihood over a design matrix, with flat priors."""
+
+    def __init__(self, problem: Problem, design: Array, offset: Array) -> None:
+        model = stabilised(problem.model)
+        self.likelihood, self.design = model.likelihoods[0], design
+        self.eta = next(
+            name for name in reversed(problem.model.definitions) if name.startswith("eta")
+        )
+        dim, beta = str(self.likelihood.response.dim), Ref(" term", " beta")
+        arguments = self.likelihood.law.named
+        self.others = [
+            getattr(arguments[key], "name", "") for key in FAMILIES[str(problem.family)].others
+        ]
+        steps: list[Parameter | Definition] = [Parameter(beta.name, beta.dim, _FLAT)]
+        for name in self.others:
+            steps += [
+                Parameter(f" log {name}", None, _FLAT),
+                Definition(name, call("exp", Ref(None, f" log {name}"))),
+            ]
+        steps.append(Definition(self.eta, Product(dim, " X", beta) + Ref(dim, " offset")))
+        inputs = {" X": Input(design, (dim, " term")), " offset": Input(offset, (dim,))}
+        sizes = {**model.sizes, " term": design.shape[1]}
+        self.model = replace(
+            model, sizes=sizes, inputs={**model.inputs, **inputs}, steps=tuple(steps), factors=()
+        )
+
+    def maximise(self, start: Array, others: Values) -> tuple[Array, Scope, float]:
+        point = np.append(start, [np.log(np.median(others[name])) for name in self.others])
+        derivatives, free, width = (
+            Derivatives(self.model),
+            np.ones(len(point), dtype=bool),
+            len(start),
+        )
+        for _ in range(3):
+            summit = climb(derivatives, point, free)
+            point = summit.point + (step := summit.quadratic.step(summit.gradient))
+        # Under separation the likelihood levels off while the predictor keeps moving.
+        if np.abs(self.design @ step[:width]).max() > 1e-4 * (
+            1 + np.abs(self.design @ point[:width]).max()
+        ):
+            raise NoMode
+        scope = Scope(
+            self.model,
+            {" beta": point[:width]} | dict(zip(self.others, np.exp(point[width:]), strict=True)),
+        )
+        return point[:width], scope, float(np.sum(log_likelihood(self.likelihood, scope)))
+
+    def derivatives(self, scope: Scope, response: Array) -> tuple[Array, Array]:
+        """Return each row's score and information with respect to its linear predictor."""
+        view = View("eta", True)
+        changes = {
+            self.eta: Jet(scope[self.eta], {view: 1.0}, {}),
+            self.likelihood.response.name: response,
+        }
+        jet = log_likelihood(self.likelihood, Scope(self.model, {**scope, **changes}))
+        return jet.first[view] * np.ones(len(response)), -jet.second[view, view] * np.ones(
+            len(response)
+        )
+
+
+def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) -> Estimate | None:
+    """Return the estimate; None if it does not exist, as under separation or collinearity."""
+    rows, outputs = problem.columns.kept, {o.name for o in problem.model.outputs}
+    intercept = [name for name in ("Intercept",) if name in outputs and name not in problem.terms]
+    names = [*intercept, *problem.terms]
+    design = np.column_stack(
+        [
+            *[np.ones(rows.sum())] * len(intercept),
+            *(c.values(problem.columns, rows) for c in problem.terms.values()),
+        ]
+    )
+    count, width = design.shape
+    start = np.array([draws[f"output {name}"].mean() for name in names])
+    glm = _Glm(problem, design, np.zeros(count))
+    centre = Scope(problem.model, {name: x.mean(axis=0) for name, x in draws.items()})
+    offset = centre[glm.eta] - design @ start
+    glm, y = _Glm(problem, design, offset), problem.model.data[glm.likelihood.response.name]
+    try:
+        with np.errstate(all="ignore"):
+            beta, scope, log_lik = glm.maximise(start, draws)
+            base = _Glm(problem, design[:, :1], offset) if intercept else None
+            null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2] if base else np.nan
+            fitted = evaluate(predictor.mean, scope)
+            trials = glm.likelihood.law.named.get("n")
+            score, observed = glm.derivatives(scope, y)
+            # The information is linear in the response, so at the fitted mean it is the expected one.
+            expected = glm.derivatives(scope, fitted * (evaluate(trials, scope) if trials else 1))[
+                1
+            ]
+            information = observed if problem.family == "student_t" else expected
+            bread = np.linalg.inv((design.T * information) @ design)
+    except (NoMode, np.linalg.LinAlgError):
+        return None
+    if count <= width:
+        return None
+    covariance = bread @ ((design.T * score**2) @ design) @ bread * count / (count - width)
+    residuals, free = predictor.response() - fitted, width + len(glm.others)
+    statistics: dict[str, Any] = {
+        "rows": count,
+        "log likelihood": log_lik,
+        "AIC": 2 * free - 2 * log_lik,
+        "BIC": np.log(count) * free - 2 * log_lik,
+        "RMSE": np.sqrt(np.mean(residuals**2)),
+    }
+    if problem.family == "normal":
+        statistics["R²"] = 1 - np.mean(residuals**2) / np.mean(
+            (y - y.mean() * bool(intercept)) ** 2
+        )
+        if set(np.unique(y)) <= {0, 1}:
+            statistics["share outside [0, 1]"] = np.mean((fitted < 0) | (fitted > 1))
+    elif problem.family != "student_t":
+        statistics["pseudo R²"] = 1 - log_lik / null_lik
+    return Estimate(names, beta, covariance, statistics, count - width)

@@ -1,0 +1,140 @@
+"""Works out everything that a model's config asks for, as plain data for analysis.json."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.agreement.posterior import Posterior
+from harness.analysis import classical, effects, importance, predictive
+from harness.analysis.draws import affordable, describe, gather, values_of
+from harness.analysis.predictor import Predictor
+from harness.analysis.requests import Requests
+from harness.analysis.unpooled import unpooled
+from harness.arrays import Values
+from harness.model.evaluate import Scope, evaluate
+from harness.model.tree import Model
+from harness.optimize.stable import stabilised
+from harness.settings import Settings
+from harness.spec.build import Problem
+
+# Above this many rows, the checks that simulate whole data sets would outlast the fit.
+MAX_SIMULATED_ROWS = 50_000
+
+
+def _descriptive(problem: Problem) -> list[dict[str, Any]]:
+    columns, rows = problem.columns, []
+    for name, series in columns.table.used()[columns.kept].items():
+        if pd.api.types.is_numeric_dtype(series.dtype) or not columns.table.is_categorical(
+            str(name)
+        ):
+            x = columns.table.numbers(str(name))[columns.kept]
+            low, median, high = np.nanquantile(x, [0, 0.5, 1])
+            rows.append(
+                {
+                    "column": name,
+                    "mean": np.nanmean(x),
+                    "sd": np.nanstd(x, ddof=1),
+                    "min": low,
+                    "median": median,
+                    "max": high,
+                }
+            )
+        else:
+            counts = series.value_counts()
+            rows.append(
+                {
+                    "column": name,
+                    "levels": len(counts),
+                    "commonest": str(counts.index[0]),
+                    "share": counts.iloc[0] / counts.sum(),
+                }
+            )
+    return rows
+
+
+def _regression(
+    estimate: classical.Estimate | None, problem: Problem, requests: Requests
+) -> dict[str, Any]:
+    if estimate is None:
+        return {"exists": False}
+    labels = {output.name: output.label for output in problem.model.outputs}
+    errors = np.sqrt(estimate.covariance.diagonal())
+    tests = ({"all slopes": list(problem.terms)} if problem.terms else {}) | requests.tests
+    return {
+        "exists": True,
+        "coefficients": {
+            labels[n]: {"estimate": b, "error": e}
+            for n, b, e in zip(estimate.names, estimate.coefficients, errors, strict=True)
+        },
+        "statistics": estimate.statistics,
+        "tests": {title: estimate.wald(names) for title, names in tests.items() if names},
+    }
+
+
+def _of_predictions(
+    problem: Problem, requests: Requests, draws: Values, few: Values
+) -> dict[str, Any]:
+    predictor, found, stencil = Predictor.of(problem), dict[str, Any](), None
+    if predictor is None:
+        return found
+    if problem.spec.formula and not any(
+        output.dim for output in problem.model.outputs if output.sampled
+    ):
+        estimate = classical.maximum_likelihood(problem, predictor, draws)
+        found["classical"] = _regression(estimate, problem, requests)
+        stencil = estimate and gather(problem.model, estimate.stencil())
+    found["effects"] = effects.effects(predictor, requests, draws, stencil)
+    if requests.curves:
+        found["curves"] = effects.curves(
+            predictor, requests.curves["x"], requests.curves.get("by"), draws
+        )
+    if problem.columns.kept.sum() <= MAX_SIMULATED_ROWS:
+        found["fitted"] = predictive.fitted_histogram(predictor, few)
+    return found
+
+
+def analyse(
+    problem: Problem, requests: Requests, cheap: Model, posterior: Posterior, settings: Settings
+) -> dict[str, Any]:
+    """`cheap` is the model with its rows collapsed, if they were."""
+    model, rng = problem.model, np.random.default_rng([settings.seed, 2])
+    stable, labels = stabilised(model), {output.name: output.label for output in model.outputs}
+    draws, few = (
+        values_of(model, posterior, affordable(model, cells)) for cells in (2_500_000, 500_000)
+    )
+    found: dict[str, Any] = {
+        "interest": [labels[name] for name in requests.interest],
+        "densities": [labels[name] for name in requests.densities],
+    }
+    with np.errstate(all="ignore"):
+        found["descriptive"] = _descriptive(problem)
+        found |= _of_predictions(problem, requests, draws, few)
+        found["unpooled"] = {name: unpooled(stable, name, draws) for name in requests.unpooled}
+        found["by_group"] = {
+            title: {
+                "levels": model.labels[str(next(iter(series.values())).dim)],
+                "series": {
+                    label: describe(np.atleast_2d(evaluate(expr, Scope(model, draws))))
+                    for label, expr in series.items()
+                },
+            }
+            for title, series in problem.by_group.items()
+        }
+        if model.likelihoods and problem.columns.kept.sum() <= MAX_SIMULATED_ROWS:
+            found["prior_predictive"] = predictive.prior_predictive(
+                model, min(500, affordable(model, 300_000)), rng
+            )
+            found["posterior_predictive"] = predictive.posterior_predictive(model, few, rng)
+        if settings.sensitivity:
+            enough = values_of(model, posterior, max(1000, affordable(cheap, 2_500_000)))
+            found["sensitivity"] = importance.power_scaling(
+                model, cheap, enough, {n: labels[n] for n in requests.interest}
+            )
+        if settings.loo and model.likelihoods:
+            found["loo"] = importance.leave_one_out(
+                stable, values_of(model, posterior, affordable(model, 10_000_000))
+            )
+    return found

@@ -1,0 +1,151 @@
+"""Each group's own maximum-likelihood estimate, with its profile-likelihood interval."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness.arrays import Array, Values
+from harness.model.derivatives import Derivatives
+from harness.model.distributions import WRITABLE
+from harness.model.evaluate import Scope, log_likelihood
+from harness.model.expressions import Take, walk
+from harness.model.tree import Definition, Input, Law, Model, Parameter
+
+# Half the 95% point of a chi-square with one degree of freedom.
+DROP = 1.920729410347062
+# A profile that has not dropped after this many doublings of its reach never does.
+DOUBLINGS = 11
+
+
+class _Groups:
+    """The likelihood of each level of a group, with all other parameters at their posterior means."""
+
+    def __init__(self, model: Model, dim: str, draws: Values) -> None:
+        free = [p.name for p in model.parameters if p.dim == dim]
+        fixed = {p.name: p for p in model.parameters if p.name in draws and p.name not in free}
+        inputs = {
+            name: Input(
+                draws[name].mean(axis=0)[slice(None) if p.dim else 0], (p.dim,) if p.dim else ()
+            )
+            for name, p in fixed.items()
+        }
+        steps = [Parameter(name, dim, Law(WRITABLE["flat"], ())) for name in free]
+        definitions = [step for step in model.steps if isinstance(step, Definition)]
+        self.model = replace(
+            model, inputs={**model.inputs, **inputs}, steps=(*steps, *definitions), factors=()
+        ).density_only()
+        self.names, self.derivatives = free, Derivatives(self.model)
+        self.start = np.column_stack([draws[name].mean(axis=0) for name in free])
+        self.scale = self.start.std(axis=0) + np.array(
+            [draws[name].std(axis=0).mean() for name in free]
+        )
+        self._rows = [(item, self._index(item.exprs, dim)) for item in self.model.likelihoods]
+
+    def _index(self, exprs: tuple, dim: str) -> Array | None:  # type: ignore[type-arg]
+        nodes = (node for expr in exprs for node in walk(self.model.inlined(expr)))
+        takes = [
+            n
+            for n in nodes
+            if isinstance(n, Take) and n.vector.dim == dim and n.dim == exprs[0].dim
+        ]
+        return self.model.data[takes[0].index] if takes else None
+
+    @property
+    def are_separate(self) -> bool:
+        has_rows = any(index is not None for _, index in self._rows)
+        return has_rows and self.derivatives.partition.local.size == self.start.size
+
+    def height(self, theta: Array) -> Array:
+        scope, total = (
+            Scope(self.model, dict(zip(self.names, theta.T, strict=True))),
+            np.zeros(len(theta)),
+        )
+        for likelihood, index in self._rows:
+            if index is not None:
+                total += np.bincount(index, log_likelihood(likelihood, scope), len(theta))
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def slopes(self, theta: Array) -> tuple[Array, Array]:
+        _, gradient, curvature = self.derivatives.at(theta.T.ravel())
+        # The ridge keeps a direction that a group's rows say nothing about from being singular.
+        ridge = np.diag(1e-7 / self.scale**2)
+        return np.nan_to_num(gradient.reshape(-1, len(theta)).T), np.nan_to_num(
+            curvature.local
+        ) + ridge
+
+    def maximise(self, theta: Array, free: list[int], steps: int) -> tuple[Array, Array]:
+        theta, height = theta.copy(), self.height(theta)
+        for _ in range(steps if free else 0):
+            gradient, curvature = self.slopes(theta)
+            step = np.zeros(theta.shape)
+            step[:, free] = np.linalg.solve(
+                curvature[:, free][:, :, free], gradient[:, free, None]
+            )[..., 0]
+            pending = (step * gradient).sum(axis=1) > 1e-9
+            if not pending.any():
+                break
+            step /= np.maximum(1, np.abs(step / self.scale).max(axis=1, keepdims=True) / 50)
+            for _ in range(12):
+                better = pending & ((trial := self.height(theta + step)) >= height)
+                theta[better], height[better] = (theta + step)[better], trial[better]
+                step, pending = step / 3, pending & ~better
+                if not pending.any():
+                    break
+        return theta, height
+
+    def profile(self, origin: Array, k: int, value: Array) -> tuple[Array, Array]:
+        """Maximise with coordinate k held at a value, starting along the ridge through `origin`."""
+        others, theta = [j for j in range(origin.shape[1]) if j != k], origin.copy()
+        curvature = self.slopes(origin)[1][:, others]
+        theta[:, others] -= (
+            np.linalg.solve(curvature[:, :, others], curvature[:, :, [k]])[..., 0]
+            * (value - origin[:, k])[:, None]
+        )
+        theta[:, k] = value
+        return self.maximise(theta, others, 12)
+
+    def bound(self, best: Array, top: Array, k: int, sign: int) -> Array:
+        inner, inner_drop = best.copy(), np.zeros(len(best))
+        outer, outer_drop = np.full(len(best), np.nan), np.zeros(len(best))
+        for attempt in range(DOUBLINGS + 12):
+            is_open = np.isnan(outer)
+            # The root of the drop is close to linear, so a secant step lands near the bound.
+            share = (np.sqrt(DROP) - np.sqrt(inner_drop)) / (
+                np.sqrt(outer_drop) - np.sqrt(inner_drop)
+            )
+            share = 0.5 if attempt % 4 == 3 else np.clip(np.nan_to_num(share, nan=0.5), 0, 1)
+            reach = sign * self.scale[k] * 2.0 ** (attempt - 1) * (attempt < DOUBLINGS)
+            value = np.where(
+                is_open, inner[:, k] + reach, inner[:, k] + share * (outer - inner[:, k])
+            )
+            theta, height = self.profile(inner, k, value)
+            drop = np.clip(top - height, 0, 1e6)
+            beyond = drop > DROP
+            outer, outer_drop = np.where(beyond, value, outer), np.where(beyond, drop, outer_drop)
+            inner[~beyond], inner_drop[~beyond] = theta[~beyond], drop[~beyond]
+            if (np.abs(drop - DROP) < 1e-5).all():
+                break
+        nearer = np.where(outer_drop - DROP < DROP - inner_drop, outer, inner[:, k])
+        return np.where(np.isnan(outer), sign * np.inf, nearer)
+
+
+def unpooled(model: Model, name: str, draws: Values) -> dict[str, Array] | None:
+    """Return the estimates and bounds, infinite where unbounded; None if levels share rows."""
+    dim = next(str(p.dim) for p in model.parameters if p.name == name)
+    with np.errstate(all="ignore"):
+        groups = _Groups(model, dim, draws)
+        if not groups.are_separate:
+            return None
+        k = groups.names.index(name)
+        try:
+            best, top = groups.maximise(groups.start, list(range(len(groups.names))), 30)
+            low, high = (groups.bound(best, top, k, sign) for sign in (-1, 1))
+        except np.linalg.LinAlgError:
+            return None
+    return {
+        "estimate": np.where(np.isfinite(high - low), best[:, k], np.nan),
+        "low": low,
+        "high": high,
+    }

@@ -1,0 +1,69 @@
+"""The command line. Only this package imports Hydra."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from harness.cli import hints, ledger
+from harness.errors import HarnessError
+from harness.paths import CONF
+
+INTERRUPTED = 130
+_statuses: list[int] = []
+
+
+def _task(config: DictConfig) -> None:
+    from harness.cli.tasks import perform
+
+    _statuses.append(perform(config))
+
+
+def _run() -> int:
+    failure = 0
+    try:
+        hydra.main(str(CONF), "config", version_base="1.3")(_task)()
+    except (
+        HydraException,
+        OmegaConfBaseException,
+        YAMLError,
+        UnicodeError,
+        OSError,
+        ValueError,
+    ) as error:
+        print(hints.explain(error, sys.argv), file=sys.stderr)
+        failure = 1
+    except SystemExit as ending:
+        return 1 if ending.code else 0
+    except Exception as error:
+        if not ledger.sweeps:
+            raise
+        # A launcher lost a job. The jobs that finished are still reported.
+        print(f"The launcher failed: {str(error).strip()[:600]}", file=sys.stderr)
+        failure = 1
+    if ledger.sweeps and (not failure or ledger.has_entries(ledger.sweeps[-1])):
+        from harness.cli.tasks import conclude_sweep
+
+        return conclude_sweep(ledger.sweeps[-1]) or failure
+    return failure or (_statuses[-1] if _statuses else 0)
+
+
+def main() -> NoReturn:
+    # Hydra then raises its errors, rather than printing them and leaving.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = _run()
+    except HarnessError as error:
+        print(error, file=sys.stderr)
+        status = 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        status = INTERRUPTED
+    sys.exit(status)

@@ -1,0 +1,66 @@
+"""The record of a sweep's jobs. Hydra drops return values, so each job writes its own entry."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+FOLDER = ".jobs"
+# The folders of the sweeps that this process has started.
+sweeps: list[Path] = []
+
+
+def _planned(config: DictConfig) -> list[list[str]]:
+    from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+
+    preset = [f"{key}={value}" for key, value in (config.hydra.sweeper.get("params") or {}).items()]
+    overrides = OverridesParser.create().parse_overrides([*preset, *config.hydra.overrides.task])
+    return [list(job) for batch in BasicSweeper.split_arguments(overrides, None) for job in batch]
+
+
+class SweepStart(Callback):
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        sweeps.append(folder := Path(config.hydra.sweep.dir).absolute())
+        shutil.rmtree(folder / FOLDER, ignore_errors=True)
+        for name in ("sweep.json", "sweep.csv", "report.html"):
+            (folder / name).unlink(missing_ok=True)
+        (folder / FOLDER).mkdir(parents=True)
+        (folder / FOLDER / "plan.json").write_text(json.dumps(_planned(config)))
+
+
+def _settings(overrides: list[str]) -> dict[str, str]:
+    pairs = (override.lstrip("+").partition("=") for override in overrides)
+    return {key: value[1:-1] if value[:1] in ("'", '"') else value for key, _, value in pairs}
+
+
+def plan(folder: Path) -> list[dict[str, str]]:
+    """Return, for each job, its values of the keys that are swept."""
+    jobs = [
+        _settings(overrides)
+        for overrides in json.loads((folder / FOLDER / "plan.json").read_bytes())
+    ]
+    swept = [key for key in jobs[0] if len({job.get(key) for job in jobs}) > 1]
+    return [{key: job.get(key, "") for key in swept} for job in jobs]
+
+
+def entry_path(folder: Path, number: int) -> Path:
+    return folder / FOLDER / f"{number}.json"
+
+
+def has_entries(folder: Path) -> bool:
+    return any((folder / FOLDER).glob("[0-9]*.json"))
+
+
+def entries(folder: Path) -> list[dict[str, Any]]:
+    """Return each planned job's settings, with its folder or its error."""
+    missing = {"error": "the job never finished: its process was lost."}
+    paths = [entry_path(folder, number) for number in range(len(plan(folder)))]
+    outcomes = [json.loads(path.read_bytes()) if path.is_file() else missing for path in paths]
+    return [
+        {"settings": settings, **outcome}
+        for settings, outcome in zip(plan(folder), outcomes, strict=True)
+    ]

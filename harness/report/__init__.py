@@ -1,0 +1,10 @@
+"""Shows stored runs: in the terminal, as a page, and in the forms that CI systems read."""
+
+from harness.store import Run
+
+
+def documents(run: Run) -> dict[str, str]:
+    from harness.report.ci import junit, markdown
+    from harness.report.page import run_page
+
+    return {"report.html": run_page(run), "summary.md": markdown(run), "junit.xml": junit(run)}

@@ -1,0 +1,140 @@
+"""The figures that compare a run's contenders."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.report.svg import AMBER, BLUE, GREEN, GREY, ORANGE, PINK, SKY, Chart, Figure, extent
+from harness.store import Run
+
+_BACKEND_COLOURS = {"stan": ORANGE, "numpyro": BLUE, "pymc": GREEN, "emcee": PINK}
+MAX_OVERLAID = 12
+
+
+def colours(run: Run) -> dict[str, str]:
+    others = itertools.cycle([AMBER, SKY, GREY, "#000000"])
+    return {name: _BACKEND_COLOURS.get(name) or next(others) for name in run.result["backends"]}
+
+
+def _draws(run: Run, label: str) -> dict[str, Array]:
+    posteriors = {name: run.posterior(name) for name in run.fitted}
+    found = {
+        name: p.draws[p.labels.index(label)] for name, p in posteriors.items() if label in p.labels
+    }
+    return {name: x for name, x in found.items() if np.isfinite(x).all()}
+
+
+def overlay(run: Run, label: str) -> Figure | None:
+    draws, palette = _draws(run, label), colours(run)
+    if not draws or all(len(np.unique(x.ravel()[:500])) < 3 for x in draws.values()):
+        return None
+    edges = np.linspace(
+        *extent(*(np.quantile(x, [0.002, 0.998]) for x in draws.values()), pad=0.08), 101
+    )
+    kernel, heights = np.exp(-0.5 * (np.arange(-8, 9) / 2.2) ** 2), {}
+    for name, x in draws.items():
+        counts = np.bincount(np.searchsorted(edges, x.ravel()), minlength=102)[1:-1]
+        heights[name] = np.convolve(counts / x.size, kernel, "same")
+    chart = Chart(
+        (edges[0], edges[-1]),
+        (0, 1.05 * max(h.max() for h in heights.values()) or 1),
+        height=105,
+        show_y=False,
+    )
+    chart.rule(0)
+    for name, height in heights.items():
+        chart.line((edges[1:] + edges[:-1]) / 2, height, palette[name], opacity=0.9)
+    return chart.figure(label)
+
+
+def overlays(run: Run) -> list[Figure]:
+    worst = [
+        g["quantity"]
+        for g in run.result["comparison"]["gaps"]
+        if g["state"] != "inside" and g["statistic"] != "correlation"
+    ]
+    known = list(run.estimates().index)
+    scalars = [
+        q["label"] for q in (run.result["spec"] or {}).get("quantities", ()) if not q["dim"]
+    ] or known
+    labels = dict.fromkeys([*worst[:4], *run.analysis.get("interest", ()), *scalars])
+    return list(
+        itertools.islice(filter(None, (overlay(run, label) for label in labels)), MAX_OVERLAID)
+    )
+
+
+def worst_gaps(run: Run) -> Figure | None:
+    gaps = [
+        g
+        for g in run.result["comparison"]["gaps"][:10]
+        if g["difference"] is not None and g["error"] is not None
+    ]
+    if not gaps:
+        return None
+    centre, reach = (
+        np.array([g[key] / g["margin"] for g in gaps]) for key in ("difference", "error")
+    )
+    limit = min(max(1.3, 1.05 * float(np.max(np.abs(centre) + 1.645 * reach))), 20)
+    names = [
+        f"{g['quantity']} {g['statistic'].replace('correlation', 'corr.').replace(' quantile', '')}"
+        for g in gaps
+    ]
+    chart = Chart((-limit, limit), rows=names, labels=("difference, in margins", ""), row_height=18)
+    chart.band([-1, 1], chart.y[0], chart.y[1], GREY, 0.1)
+    chart.intervals(
+        np.arange(len(gaps)), centre, centre - 1.645 * reach, centre + 1.645 * reach, "#222222"
+    )
+    return chart.figure(
+        "The worst gaps against their margins",
+        note="Each line is a 90% interval. For agreement, all must lie inside the shaded band.",
+    )
+
+
+def phases(run: Run) -> Figure | None:
+    timed = {
+        name: item for name, item in run.result["backends"].items() if item["speed"] is not None
+    }
+    if not timed:
+        return None
+    top = max(item["seconds"]["total"] for item in timed.values())
+    chart, palette = (
+        Chart((0, 1.03 * top), rows=list(timed), labels=("seconds", ""), row_height=24),
+        colours(run),
+    )
+    for row, (name, item) in enumerate(timed.items()):
+        ends = np.cumsum(
+            [0, *(item["seconds"][phase] for phase in ("compile", "prepare", "sample"))]
+        )
+        for start, end, colour in zip(
+            ends, ends[1:], ("#d5d5d5", "#222222", palette[name]), strict=False
+        ):
+            chart.segments(start, row, end, row, colour, 15)
+    return chart.figure(
+        "Time by phase",
+        [("compile", "#d5d5d5"), ("prepare", "#222222")],
+        "Sampling, with its warm-up, is in each backend's colour.",
+    )
+
+
+def traces(run: Run) -> Iterator[Figure]:
+    palette = colours(run)
+    for name in run.fitted:
+        posterior, own = run.posterior(name), run.summary[run.summary["backend"] == name]
+        slowest = int(
+            np.argmin(
+                np.where(posterior.sampled, np.nan_to_num(own["ess_bulk"].to_numpy()), np.inf)
+            )
+        )
+        chains = posterior.draws[slowest, :8, 0]
+        steps = np.arange(0, chains.shape[1], 1 + chains.shape[1] // 250)
+        chart = Chart((0, chains.shape[1]), extent(chains[:, steps]), height=100)
+        for chain in chains:
+            chart.line(steps, chain[steps], palette[name], 0.7, 0.55)
+        walker = ", one walker of each ensemble" * (posterior.draws.shape[2] > 1)
+        yield chart.figure(f"{name}: {posterior.labels[slowest]}{walker}")
+
+
+def legend(palette: Mapping[str, str], run: Run) -> list[tuple[str, str]]:
+    return [(name, palette[name]) for name in run.fitted]

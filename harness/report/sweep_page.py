@@ -1,0 +1,101 @@
+"""report.html for a sweep."""
+
+import os
+from collections.abc import Iterator
+from urllib.parse import quote
+
+import numpy as np
+
+from harness.report import study_figures, sweep_tables
+from harness.report.page import Section, render
+from harness.report.svg import Chart, Figure, extent
+from harness.store import Run
+from harness.sweep import Sweep
+
+MAX_ROWS = 60
+_HEADLINES = {
+    0: "Every point passed its checks",
+    1: "Some jobs failed",
+    3: "Backends disagree at some points",
+    4: "Some points are inconclusive",
+}
+
+
+def _against_settings(sweep: Sweep) -> Iterator[Figure]:
+    for quantity in sweep.quantities[:12]:
+        points = [point for point in sweep.points if quantity in point.estimates]
+        for key in sweep.keys:
+            position = {
+                value: i for i, value in enumerate(dict.fromkeys(p.settings[key] for p in points))
+            }
+            ordered = sorted(points, key=lambda point: position[point.settings[key]])
+            ordered = ordered[:: -(-len(ordered) // MAX_ROWS)]
+            mean, low, high = (
+                [point.estimates[quantity][k] for point in ordered] for k in ("mean", "low", "high")
+            )
+            rows = [
+                " | ".join([p.settings[key], *(x for k, x in p.settings.items() if k != key)])
+                for p in ordered
+            ]
+            chart = Chart(
+                extent(mean, low, high), rows=rows, row_height=20 if len(rows) < 12 else 14
+            )
+            chart.rule(0)
+            chart.intervals(np.arange(len(rows)), mean, low, high, "#222222")
+            yield chart.figure(f"{quantity} against {key}")
+
+
+def _overlaid(sweep: Sweep) -> Iterator[Figure]:
+    analyses = {
+        ", ".join(point.settings.values()): point.run.analysis
+        for point in sweep.points
+        if point.run
+    }
+    for key, draw, axes in (
+        ("prior_predictive", study_figures.prior_predictive, ("response",)),
+        ("curves", study_figures.curves, ("x", "y")),
+    ):
+        found = {label: analysis[key] for label, analysis in analyses.items() if analysis.get(key)}
+        for kind in dict.fromkeys(tuple(item[axis] for axis in axes) for item in found.values()):
+            alike = [
+                label for label, item in found.items() if tuple(item[axis] for axis in axes) == kind
+            ]
+            yield draw(
+                {
+                    alike[i]: found[alike[i]]
+                    for i in np.unique(np.linspace(0, len(alike) - 1, 7).astype(int))
+                }
+            )
+
+
+def sweep_page(sweep: Sweep) -> str:
+    links = [
+        (
+            ", ".join(settings.values()) or "job",
+            quote(os.path.relpath(run.folder / "report.html", sweep.folder)),
+        )
+        for settings, run in sweep.jobs
+        if isinstance(run, Run) and run.folder
+    ]
+    sections = [
+        Section(
+            "Quantities of interest",
+            ["Means with 95% intervals."],
+            figures=[*_against_settings(sweep)],
+            tables=[sweep_tables.shifts(sweep), sweep_tables.points(sweep, 12)],
+        ),
+        Section(
+            "Models", tables=[sweep_tables.side_by_side(sweep), sweep_tables.leave_one_out(sweep)]
+        ),
+        Section("Predictions", figures=[*_overlaid(sweep)]),
+        Section("Speed", tables=[sweep_tables.speeds(sweep)]),
+    ]
+    return render(
+        sections,
+        title=f"Sweep over {', '.join(sweep.jobs[0][0]) or 'one job'}",
+        status=sweep.exit_status,
+        headline=_HEADLINES[sweep.exit_status],
+        explanation=[*sweep.answer, *sweep_tables.problems(sweep)],
+        notes=sweep_tables.notes(sweep),
+        links=links,
+    )

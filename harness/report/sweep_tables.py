@@ -1,0 +1,138 @@
+"""The tables of a sweep."""
+
+from harness.report import findings
+from harness.report.tables import Table, headline, interval, number, speed_text
+from harness.store import Run
+from harness.sweep import Sweep
+
+
+def points(sweep: Sweep, most: int) -> Table:
+    shown = sweep.quantities[:most]
+    rows = [
+        [*point.settings.values(), point.outcome]
+        + [
+            f"{number(x['mean'], 10 * x['sd'])} ({interval(x['low'], x['high'], 10 * x['sd'])})"
+            if (x := point.estimates.get(q))
+            else "-"
+            for q in shown
+        ]
+        for point in sweep.points
+    ]
+    return Table(
+        "Posterior mean and 95% interval at each point",
+        [*sweep.keys, "verdict", *shown],
+        rows,
+        "",
+        range(len(sweep.keys) + 1),
+    )
+
+
+def shifts(sweep: Sweep) -> Table:
+    rows = [
+        [s.key, s.quantity, f"{s.sds:.2f}", f"{s.error:.2f}", " to ".join(s.between), s.reading]
+        for s in sweep.shifts
+    ]
+    columns = ["setting", "quantity", "shift", "MC error", "from", "reading"]
+    return Table("Largest shifts of the mean, in posterior sds", columns, rows, "", (0, 1, 4, 5))
+
+
+def side_by_side(sweep: Sweep) -> Table:
+    """A column for each model, as a paper would print regressions."""
+    runs = {
+        ", ".join(p.settings.values()): p.run
+        for p in sweep.points
+        if p.run and p.run.result["spec"]
+    }
+    if len({run.result["model"] for run in runs.values()}) < 2 or len(runs) > 12:
+        return Table("", [], [])
+    cells: dict[str, dict[str, dict[str, str]]] = {"terms": {}, "contrasts": {}, "statistics": {}}
+    for title, run in runs.items():
+        rows = run.estimates().to_dict("index")
+        for label in (
+            q["label"] for q in run.result["spec"]["quantities"] if q["sampled"] and not q["dim"]
+        ):
+            cells["terms"].setdefault(label, {})[title] = (
+                f"{number(rows[label]['mean'], 0.1)} ({number(rows[label]['sd'], 0.1)})"
+            )
+        for e in filter(lambda e: e["kind"] == "contrast", run.analysis.get("effects", ())):
+            cells["contrasts"].setdefault(e["label"], {})[title] = (
+                f"{number(e['mean'], 0.1)} ({number(e['sd'], 0.1)})"
+            )
+        for name, value in (run.analysis.get("classical") or {}).get("statistics", {}).items():
+            cells["statistics"].setdefault(name, {})[title] = findings.statistic(name, value)
+    body = [
+        [label, *(row.get(title, "") for title in runs)]
+        for part in cells.values()
+        for label, row in part.items()
+    ]
+    return Table(
+        "The models side by side",
+        ["", *runs],
+        body,
+        "Posterior means with their sds; the fit statistics are at the maximum likelihood.",
+    )
+
+
+def leave_one_out(sweep: Sweep) -> Table:
+    sets = sweep.leave_one_out()
+    rows = [
+        [
+            row["point"],
+            str(i + 1),
+            *(
+                number(row[k], 10)
+                for k in ("elpd", "difference", "difference_error", "effective_parameters")
+            ),
+            str(row["unreliable_rows"]),
+        ]
+        for i, members in enumerate(sets)
+        for row in members
+    ]
+    note = "Only models in the same set are comparable: a density and a probability, or two responses, are not on one scale."
+    return Table(
+        "PSIS-LOO",
+        ["", "set", "elpd", "below the best", "error", "p_loo", "rows with k > 0.7"],
+        rows,
+        note * (len(sets) > 1),
+    )
+
+
+def speeds(sweep: Sweep) -> Table:
+    runs = [(settings, run) for settings, run in sweep.jobs if isinstance(run, Run)]
+    rows = [
+        [
+            ", ".join(settings.values()),
+            name,
+            headline(run),
+            speed_text(item),
+            f"{item['sampler']}: {item['algorithm']}",
+        ]
+        for settings, run in runs
+        for name, item in run.result["backends"].items()
+        if item["speed"] is not None
+    ]
+    shared = any(run.result.get("shared_cores") for _, run in runs)
+    return Table(
+        "Speed",
+        ["job", "backend", "outcome", "ESS/s", "sampler"],
+        rows,
+        "Jobs shared the cores, so these speeds run low." * shared,
+        (0, 1, 2, 4),
+    )
+
+
+def problems(sweep: Sweep) -> list[str]:
+    return [
+        f"{point.label}: {line}"
+        for point in sweep.points
+        if point.verdict.exit_status
+        for line in point.verdict.explanation
+    ]
+
+
+def notes(sweep: Sweep) -> list[str]:
+    return list(
+        dict.fromkeys(
+            note for point in sweep.points for run in point.runs for note in run.result["notes"]
+        )
+    )

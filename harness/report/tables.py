@@ -1,0 +1,251 @@
+"""The tables of a run, as text that the terminal, the page and the Markdown summary all show."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import listed
+from harness.store import Run
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    # The columns that hold words, and so align left.
+    text: Sequence[int] = (0,)
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+
+def number(value: float | None, like: float | None = None) -> str:
+    """Return a number with three digits, or to the place where `like` has its second digit."""
+    if value is None or math.isnan(value):
+        return "-"
+    if math.isinf(value) or not value:
+        return f"{value:g}"
+    place = math.floor(math.log10(abs(value))) - 2
+    if like and math.isfinite(like):
+        place = max(math.floor(math.log10(abs(like))) - 2, place - 12)
+    if abs(value) >= 1e12 or place < -8:
+        return f"{value:.{max(math.floor(math.log10(abs(value))) - place, 2)}e}"
+    return f"{value:,.{max(-place, 0)}f}"
+
+
+def whole(value: float | None) -> str:
+    return "-" if value is None or not math.isfinite(value) else f"{value:,.0f}"
+
+
+def interval(low: float | None, high: float | None, like: float | None = None) -> str:
+    return f"{number(low, like)} to {number(high, like)}"
+
+
+def headline(run: Run) -> str:
+    return run.verdict or {0: "converged", 1: "failed"}.get(run.exit_status, "unconverged")
+
+
+def priors(run: Run) -> Table:
+    spec = run.result["spec"] or {"quantities": [], "prior": {}}
+    rows = [
+        (
+            q["label"] + (f"[{q['dim']}]" if q["dim"] else ""),
+            q["definition"],
+            q["name"] if q["name"] != q["label"] else "",
+        )
+        for q in spec["quantities"]
+        if q["sampled"]
+    ]
+    width = 3 if any(row[2] for row in rows) else 2
+    numbers = ", ".join(f"{name} = {value:g}" for name, value in spec["prior"].items())
+    return Table(
+        "Priors",
+        ["parameter", "prior", "name in overrides"][:width],
+        [row[:width] for row in rows],
+        numbers,
+        (0, 1, 2),
+    )
+
+
+def estimates(run: Run, most: int, detailed: bool = False) -> Table:
+    """The first converged contender's estimates, with every contender's mean if there are several."""
+    first = run.estimates()
+    spec = run.result["spec"]
+    scalars = (
+        [q["label"] for q in spec["quantities"] if not q["dim"] and q["label"] in first.index]
+        if spec
+        else []
+    )
+    labels = list(dict.fromkeys([*scalars, *first.index]))
+    shown = (labels if len(labels) <= most or not scalars else scalars)[:most]
+    means = {
+        name: dict(zip(part["parameter"], part["mean"], strict=True))
+        for name, part in run.summary.groupby("backend", sort=False)
+    }
+    rows = []
+    for label, x in zip(shown, first.loc[shown].to_dict("records"), strict=True):
+        row = [
+            label,
+            *(number(own.get(label), x["sd"]) for own in means.values()),
+            number(x["sd"]),
+            interval(x["q2.5"], x["q97.5"], x["sd"]),
+        ]
+        rows.append(row + [interval(x["hdi_low"], x["hdi_high"], x["sd"])] * detailed)
+    columns = [
+        "",
+        *(map(str, means) if len(means) > 1 else ["mean"]),
+        "sd",
+        "95% interval",
+        *["95% highest density"] * detailed,
+    ]
+    notes = (
+        [f"The sd and interval are from {first['backend'].iloc[0]}."] * (len(means) > 1)
+        if rows
+        else []
+    )
+    notes += [f"summary.csv has the other {len(labels) - len(shown):,}."] * (
+        len(labels) > len(shown)
+    )
+    return Table(
+        "Posterior means" if len(means) > 1 else "Posterior", columns, rows, " ".join(notes)
+    )
+
+
+def speed_of(item: Mapping[str, Any]) -> float | None:
+    return (
+        float(statistics.median(item["repeat_speeds"]))
+        if item.get("repeat_speeds")
+        else item["speed"]
+    )
+
+
+def speed_text(item: Mapping[str, Any]) -> str:
+    text = whole(speed) if (speed := speed_of(item)) and speed >= 10 else number(speed)
+    if repeats := item.get("repeat_speeds"):
+        return f"{text} ({whole(min(repeats))} to {whole(max(repeats))})"
+    return f"at most {text}" if item["status"] == "unconverged" and speed else text
+
+
+def _winner(run: Run) -> str:
+    timed = {
+        name: item["repeat_speeds"]
+        for name, item in run.result["backends"].items()
+        if item.get("repeat_speeds")
+    }
+    if len(timed) < 2 or run.verdict != "agree":
+        return "Each is timed once: add repeats=5 for the spread." * (
+            len(run.converged) > 1 and not timed
+        )
+    best = max(timed, key=lambda name: statistics.median(timed[name]))
+    rivals = [name for name in timed if name != best and max(timed[name]) >= min(timed[best])]
+    return (
+        f"No winner: the spreads of {listed([best, *rivals])} overlap."
+        if rivals
+        else f"{best} is the fastest."
+    )
+
+
+def speeds(run: Run) -> Table:
+    items = {
+        name: item for name, item in run.result["backends"].items() if item["speed"] is not None
+    }
+    rows = [
+        [name, f"{item['seconds']['compile']:.1f}", *(f"{item['seconds'][k]:.2f}" for k in ("prepare", "sample")),
+         whole(item["min_ess"]), speed_text(item), f"{item['sampler']}: {item['algorithm']}"]
+        for name, item in items.items()
+    ]  # fmt: skip
+    notes = ["ESS/s is the worst parameter's ESS over prepare + sample.", _winner(run)]
+    notes += ["Other jobs shared the cores, so these times run high."] * bool(
+        run.result.get("shared_cores")
+    )
+    columns = ["", "compile s", "prepare s", "sample s", "min ESS", "ESS/s", "sampler"]
+    return Table("Speed", columns, rows, " ".join(filter(None, notes)), (0, 6))
+
+
+def costs(run: Run) -> Table:
+    rows = [
+        [name, "compiled" if item["compiled"] else "none needed" if item["backend"] == "emcee" else "from the cache",
+         number(item["evaluations"] / (item["chains"] * item["draws"])),
+         number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1)), whole(item["peak_megabytes"])]
+        for name, item in run.result["backends"].items()
+        if item["speed"] is not None
+    ]  # fmt: skip
+    columns = ["", "program", "gradients a draw", "µs a gradient", "peak MB"]
+    note = "emcee evaluates densities, not gradients. The time includes warm-up and overhead. Memory is that of the backend's worker process."
+    return Table("Cost", columns, rows, note, (0, 1))
+
+
+def diagnostics(run: Run) -> Table:
+    rows = [
+        [name, item["status"], item["parity"]["state"], f"{item['chains']} x {item['draws']:,}" if item["draws"] else "-",
+         "-" if item["max_rhat"] is None else f"{item['max_rhat']:.3f}", whole(item["min_ess"]), whole(item["divergences"])]
+        for name, item in run.result["backends"].items()
+    ]  # fmt: skip
+    return Table(
+        "Checks",
+        ["", "status", "density parity", "draws", "max R-hat", "min ESS", "divergences"],
+        rows,
+        "",
+        (0, 1, 2),
+    )
+
+
+def gaps(run: Run, most: int) -> Table:
+    rows = [
+        [
+            g["quantity"],
+            g["statistic"],
+            f"{g['first']} - {g['second']}",
+            number(g["difference"], 0.1),
+            number(g["error"], 0.1),
+            number(g["margin"], 0.1),
+            g["state"],
+        ]
+        for g in run.result["comparison"]["gaps"][:most]
+    ]
+    columns = ["quantity", "statistic", "pair", "difference", "error", "margin", "state"]
+    return Table(
+        "Worst gaps",
+        columns,
+        rows,
+        "Means and quantiles are in posterior sds, and sds are log ratios.",
+        (0, 1, 2, 6),
+    )
+
+
+def caveats(run: Run) -> list[str]:
+    """Return what a reader must know about what was, and was not, compared."""
+    comparison, lines = run.result["comparison"], []
+    for name, item in run.result["backends"].items():
+        if (
+            item.get("sampler") == "by hand"
+            and item["status"] != "failed"
+            and item["parity"]["state"] != "failed"
+        ):
+            lines.append(
+                f"Density parity of {name}: {item['parity']['state']}; {item['parity']['detail']}."
+            )
+    lines += [
+        f"Only {name} has {listed(names, 12)}: not compared."
+        for name, names in comparison["unmatched"].items()
+    ]
+    if comparison["not_finite"]:
+        lines.append(
+            f"Not compared, since some draws are not finite: {listed(comparison['not_finite'])}."
+        )
+    if comparison["heavy_tailed"]:
+        lines.append(
+            f"Compared on the arcsinh scale, for their heavy tails: {listed(comparison['heavy_tailed'])}."
+        )
+    chosen, eligible = comparison["correlated_parameters"]
+    if chosen < eligible:
+        lines.append(
+            f"Correlations were compared among {chosen} of the {eligible:,} parameters, chosen with seed {run.result['settings']['seed']}."
+        )
+    return lines

@@ -1,0 +1,256 @@
+"""What a sweep shows as a whole. It reads only stored runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness import store
+from harness.agreement import convergence, equivalence, verdict
+from harness.agreement.parity import Parity
+from harness.agreement.verdict import Standing, Verdict
+from harness.errors import InputError
+from harness.settings import Check, Margins
+from harness.store import Run
+
+# A shift counts as real when it is this many Monte Carlo errors, and as large from this many sds.
+NOTICEABLE, LARGE = 4, 0.5
+
+
+@dataclass(eq=False)
+class Point:
+    """The jobs that share every setting but the backend."""
+
+    settings: dict[str, str]
+    runs: list[Run] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.settings.items()) or "all jobs"
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if len(self.runs) + len(self.errors) == 1 and self.runs:
+            result = self.runs[0].result
+            return Verdict(
+                result["verdict"],
+                result["exit_status"],
+                result["odd_one_out"],
+                result["explanation"],
+            )
+        if not self.runs:
+            return Verdict(None, verdict.FAILED, None, self.errors)
+        settings = self.runs[0].result["settings"]
+        check = Check(**settings["check"] | {"margin": Margins(**settings["check"]["margin"])})
+        standings = {
+            f"job {i + 1}": Standing(x, Parity("not checked", ""), None)
+            for i, x in enumerate(self.errors)
+        }
+        sound = {}
+        for run in self.runs:
+            for name, item in run.result["backends"].items():
+                posterior = run.posterior(name, keep=False) if item["draws"] else None
+                found = posterior and convergence.assess(posterior, check)
+                found = found and convergence.Convergence(
+                    **asdict(found) | {"problems": tuple(item["problems"])}
+                )
+                standings[name] = Standing(
+                    item["error"],
+                    Parity(**item["parity"]),
+                    found,
+                    posterior.count if posterior else 0,
+                )
+                if posterior and standings[name].status == "ok":
+                    sound[name] = posterior
+        return verdict.decide(
+            standings, equivalence.compare(sound, check.margin, 1, settings["seed"])
+        )
+
+    @property
+    def outcome(self) -> str:
+        status = self.verdict.exit_status
+        return (
+            "failed"
+            if status == verdict.FAILED
+            else self.verdict.word or ("unconverged" if status else "converged")
+        )
+
+    @cached_property
+    def run(self) -> Run | None:
+        """The first run with a converged fit, whose estimates stand for the point."""
+        return next((run for run in self.runs if run.converged), None)
+
+    @cached_property
+    def estimates(self) -> dict[str, dict[str, float]]:
+        """The quantities of interest, and the contrasts, that the model names."""
+        if self.run is None:
+            return {}
+        rows = self.run.estimates()
+        wanted = self.run.analysis.get("interest") or rows.index[:10]
+        names = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
+        found = {
+            label: {new: float(rows.at[label, old]) for old, new in names.items()}
+            for label in wanted
+        }  # type: ignore[arg-type]
+        contrasts = (e for e in self.run.analysis.get("effects", ()) if e["kind"] == "contrast")
+        return found | {
+            e["label"]: {key: e[key] for key in names.values()}
+            for e in contrasts
+            if e["mean"] is not None
+        }
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The most that a quantity's mean moves between two points that differ in one key."""
+
+    key: str
+    quantity: str
+    sds: float
+    error: float
+    between: tuple[str, str]
+
+    @property
+    def reading(self) -> str:
+        if self.sds <= NOTICEABLE * self.error:
+            return "within Monte Carlo error"
+        return "large" if self.sds >= LARGE else "real but small"
+
+
+@dataclass(eq=False)
+class Sweep:
+    folder: Path
+    keys: list[str]
+    points: list[Point]
+    # Each job's swept settings, with its run or its error.
+    jobs: list[tuple[dict[str, str], Run | str]]
+
+    @property
+    def exit_status(self) -> int:
+        return verdict.worst_status(point.verdict.exit_status for point in self.points)
+
+    @cached_property
+    def quantities(self) -> list[str]:
+        return list(dict.fromkeys(label for point in self.points for label in point.estimates))
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        shifts = []
+        for key, quantity in itertools.product(self.keys, self.quantities):
+            lines: dict[tuple[str, ...], list[Point]] = defaultdict(list)
+            for point in filter(lambda p: quantity in p.estimates, self.points):
+                lines[tuple(x for k, x in point.settings.items() if k != key)].append(point)
+            found = [
+                _shift(key, quantity, *pair)
+                for line in lines.values()
+                for pair in itertools.combinations(line, 2)
+            ]
+            shifts += [max(found, key=lambda shift: shift.sds)] if found else []
+        return shifts
+
+    @property
+    def answer(self) -> list[str]:
+        lines = []
+        for key in self.keys:
+            if own := [shift for shift in self.shifts if shift.key == key]:
+                real = [s for s in own if s.sds > NOTICEABLE * s.error]
+                top = max(real or own, key=lambda shift: shift.sds)
+                size = f"{top.sds:.2f} posterior sd (Monte Carlo error {top.error:.2f})"
+                if not real:
+                    lines.append(
+                        f"Nothing depends on {key} beyond Monte Carlo error. The largest shift is {size}, in {top.quantity}."
+                    )
+                else:
+                    strength = "depends on" if top.sds >= LARGE else "depends slightly on"
+                    lines.append(
+                        f"{top.quantity} {strength} {key}: it moves by {size} from {top.between[0]} to {top.between[1]}."
+                    )
+        if left_out := sum(point.run is None for point in self.points):
+            lines.append(
+                f"{left_out} of the {len(self.points)} points have no converged fit, and are left out of this."
+            )
+        return lines
+
+    def leave_one_out(self) -> list[list[dict[str, Any]]]:
+        """Rank the points within each set whose likelihoods are of the same outcomes."""
+        sets: dict[str, list[tuple[str, dict[str, Any]]]] = defaultdict(list)
+        for point in self.points:
+            if point.run and (loo := point.run.analysis.get("loo")) and loo["elpd"] is not None:
+                sets[loo["outcomes"]].append((point.label, loo))
+        tables = []
+        for members in sets.values():
+            members.sort(key=lambda member: -member[1]["elpd"])
+            gaps = [np.subtract(loo["pointwise"], members[0][1]["pointwise"]) for _, loo in members]
+            tables.append([
+                {"point": label, **{k: loo[k] for k in ("elpd", "error", "effective_parameters", "unreliable_rows")},
+                 "difference": gap.sum(), "difference_error": math.sqrt(len(gap) * gap.var())}
+                for (label, loo), gap in zip(members, gaps, strict=True)
+            ])  # fmt: skip
+        return tables
+
+    def table(self) -> pd.DataFrame:
+        parts = [
+            (settings, run.summary.copy()) for settings, run in self.jobs if isinstance(run, Run)
+        ]
+        for settings, part in parts:
+            for position, key in enumerate(self.keys):
+                part.insert(position, key, settings[key])
+        empty = pd.DataFrame(columns=[*self.keys, *store.SUMMARY_COLUMNS])
+        return pd.concat([part for _, part in parts if len(part)] or [empty], ignore_index=True)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "format": store.FORMAT,
+            "exit_status": self.exit_status,
+            "answer": self.answer,
+            "points": [
+                {
+                    "settings": p.settings,
+                    "verdict": p.verdict.word,
+                    "exit_status": p.verdict.exit_status,
+                    "explanation": p.verdict.explanation,
+                }
+                for p in self.points
+            ],
+            "shifts": [asdict(shift) | {"reading": shift.reading} for shift in self.shifts],
+            "loo": self.leave_one_out(),
+        }
+
+
+def _shift(key: str, quantity: str, first: Point, second: Point) -> Shift:
+    a, b = first.estimates[quantity], second.estimates[quantity]
+    unit = math.sqrt((a["sd"] ** 2 + b["sd"] ** 2) / 2) or 1e-300
+    error = math.hypot(a["error"], b["error"]) / unit
+    return Shift(
+        key,
+        quantity,
+        abs(a["mean"] - b["mean"]) / unit,
+        error,
+        (first.settings[key], second.settings[key]),
+    )
+
+
+def gather(folder: Path, entries: list[dict[str, Any]]) -> Sweep:
+    points: dict[tuple[str, ...], Point] = {}
+    jobs: list[tuple[dict[str, str], Run | str]] = []
+    for entry in entries:
+        settings = {key: value for key, value in entry["settings"].items() if key != "backend"}
+        point = points.setdefault(tuple(settings.values()), Point(settings))
+        try:
+            if "error" in entry:
+                raise InputError(entry["error"])
+            point.runs.append(run := store.load(folder / entry["folder"]))
+            jobs.append((entry["settings"], run))
+        except InputError as error:
+            point.errors.append(str(error))
+            jobs.append((entry["settings"], str(error)))
+    return Sweep(folder, list(next(iter(points.values())).settings), list(points.values()), jobs)
