@@ -13,11 +13,11 @@ from harness import configs, store
 from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
 from harness.fitting.progress import Progress
-from harness.paths import CONF
 from harness.settings import BACKENDS, read_settings
 from harness.store import Run
 
 type ModelLike = str | os.PathLike[str] | Mapping[str, Any] | None
+type Backends = Sequence[str] | Mapping[str, Mapping[str, Any]]
 type DataLike = pd.DataFrame | str | os.PathLike[str] | None
 
 
@@ -36,7 +36,7 @@ def _model_config(model: ModelLike, overrides: Mapping[str, Any]) -> tuple[dict[
 def job(
     model: ModelLike,
     data: DataLike,
-    backends: Sequence[str],
+    backends: Backends,
     overrides: Mapping[str, Any],
     settings: Mapping[str, Any],
 ) -> Job:
@@ -50,17 +50,14 @@ def job(
     config, origin = _model_config(model, overrides)
     sampler = settings.get("sampler", {})
     sampler = {"name": sampler} if isinstance(sampler, str) else sampler
-    defaults = configs.plain(
-        CONF / "config.yaml", without=("defaults", "hydra", "task", *configs.TASK_KEYS)
-    )
-    defaults["sampler"] = configs.load(configs.shipped("sampler", sampler.get("name", "tuned")))
-    defaults["backend"] = {
-        k: v for name in backends for k, v in configs.load(configs.shipped("backend", name)).items()
-    }
+    defaults = configs.default_settings(sampler.get("name", "tuned"), backends)
+    if isinstance(backends, Mapping):
+        settings = {**settings, "backend": backends}
     chosen = read_settings(configs.merged(defaults, {**settings, "sampler": sampler}))
     prepared = Job(config, origin, chosen, Progress(), frame)
-    for name in overrides.get("prior", ()) if prepared.problem else ():
-        prepared.problem.require_used(name)  # type: ignore[union-attr]
+    if prepared.problem:
+        for name in overrides.get("prior", ()):
+            prepared.problem.require_used(name)
     return prepared
 
 
@@ -68,7 +65,7 @@ def compare(
     model: ModelLike,
     data: DataLike = None,
     *,
-    backends: Sequence[str] = ("stan", "numpyro", "pymc", "emcee"),
+    backends: Backends = ("stan", "numpyro", "pymc", "emcee"),
     overrides: Mapping[str, Any] | None = None,
     output: str | os.PathLike[str] | None = None,
     **settings: Any,

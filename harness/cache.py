@@ -41,8 +41,6 @@ def built(kind: str, key: str, product: str, build: Callable[[Path], None]) -> t
 
 def machine() -> str:
     """Describe this processor, since machine code may not run on another that shares the cache."""
-    from numpy._core._multiarray_umath import __cpu_features__
+    import llvmlite.binding as llvm
 
-    return repr(
-        [platform.machine(), sys.version, [k for k, has in __cpu_features__.items() if has]]
-    )
+    return repr([platform.machine(), sys.version, llvm.get_host_cpu_features().flatten()])

@@ -1,7 +1,7 @@
 """Reads the YAML configs without Hydra, for the Python API."""
 
 import filecmp
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -72,3 +72,10 @@ def locate(location: Any, folders: Sequence[Path]) -> Any:
         ):
             raise InputError(f"{location!r} could be {found[0]} or {other}. Give the full path.")
     return str(found[0]) if found else location
+
+
+def default_settings(sampler: str, backends: Iterable[str]) -> dict[str, Any]:
+    """Return what the command line would have for a fit, apart from the model."""
+    settings = plain(CONF / "config.yaml", without=("defaults", "hydra", "task", *TASK_KEYS))
+    options = {name: load(shipped("backend", name)).get(name) for name in backends}
+    return settings | {"sampler": load(shipped("sampler", sampler)), "backend": options}

@@ -81,9 +81,9 @@ def _tally(name: str, stream: IO[bytes], fields: list[str]) -> Counter[tuple[tup
             )
         columns.append([str(header.index(column)) for column in found])
     keys = [key for group in columns for key in group]
-    read = arrow_csv.ReadOptions(False, 1 << 20, column_names=list(map(str, range(len(header)))))
+    read = arrow_csv.ReadOptions(use_threads=False, column_names=list(map(str, range(len(header)))))
     blank = lambda row: "error" if row.text.strip(f"{separator} \r") else "skip"  # noqa: E731
-    parse = arrow_csv.ParseOptions(separator, invalid_row_handler=blank)
+    parse = arrow_csv.ParseOptions(delimiter=separator, invalid_row_handler=blank)
     convert = arrow_csv.ConvertOptions(
         include_columns=keys, column_types=dict.fromkeys(keys, pa.binary())
     )
@@ -133,9 +133,11 @@ def _group(by: str, state: str | None, values: tuple[str, ...]) -> str | None:
         return (
             None
             if values[-1].upper() in ("", "NA")
-            else values[0]
-            if len(values) == 1
-            else f"{_code(values[0])}-{values[1].removesuffix('.0').zfill(10)}"
+            else (
+                values[0]
+                if len(values) == 1
+                else f"{_code(values[0])}-{values[1].removesuffix('.0').zfill(10)}"
+            )
         )
     county = _code(values[0])
     if county and county < 1000:
@@ -207,7 +209,7 @@ def write_counts(config: Mapping[str, Any], path: Path) -> str:
     write_file(path, to_csv(table))
     return "\n".join(
         [
-            f"Counted {table['n'].sum():,} applications, for {table[by].nunique():,} values of {by}.",
+            f"Counted {table['n'].sum():,} applications in {table[by].nunique():,} groups.",
             *reasons,
             f"Wrote {path}",
         ]

@@ -123,9 +123,11 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
             max_draws=check.number("max_draws", 1, whole=True),
             max_rhat=check.number("max_rhat", 1),
             min_ess=check.number("min_ess", 0),
-            max_divergent=0.0
-            if check.given.get("max_divergent") == 0
-            else check.number("max_divergent", 0, 1),
+            max_divergent=(
+                0.0
+                if check.given.get("max_divergent") == 0
+                else check.number("max_divergent", 0, 1)
+            ),
             min_contenders=check.number("min_contenders", 1, whole=True),
             baseline=check.flag("baseline"),
             margin=Margins(*(margin.number(f.name, 0) for f in fields(Margins))),

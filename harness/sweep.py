@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,10 +59,8 @@ class Point:
         for run in self.runs:
             for name, item in run.result["backends"].items():
                 posterior = run.posterior(name, keep=False) if item["draws"] else None
-                found = posterior and convergence.assess(posterior, check)
-                found = found and convergence.Convergence(
-                    **asdict(found) | {"problems": tuple(item["problems"])}
-                )
+                found = convergence.assess(posterior, check) if posterior else None
+                found = replace(found, problems=tuple(item["problems"])) if found else None
                 standings[name] = Standing(
                     item["error"],
                     Parity(**item["parity"]),
@@ -94,13 +92,10 @@ class Point:
         """The quantities of interest, and the contrasts, that the model names."""
         if self.run is None:
             return {}
-        rows = self.run.estimates()
-        wanted = self.run.analysis.get("interest") or rows.index[:10]
+        rows = self.run.estimates().to_dict("index")
+        wanted = self.run.analysis.get("interest") or list(rows)[:10]
         names = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
-        found = {
-            label: {new: float(rows.at[label, old]) for old, new in names.items()}
-            for label in wanted
-        }  # type: ignore[arg-type]
+        found = {str(label): {new: rows[label][old] for old, new in names.items()} for label in wanted}
         contrasts = (e for e in self.run.analysis.get("effects", ()) if e["kind"] == "contrast")
         return found | {
             e["label"]: {key: e[key] for key in names.values()}
@@ -167,16 +162,19 @@ class Sweep:
                 size = f"{top.sds:.2f} posterior sd (Monte Carlo error {top.error:.2f})"
                 if not real:
                     lines.append(
-                        f"Nothing depends on {key} beyond Monte Carlo error. The largest shift is {size}, in {top.quantity}."
+                        f"Nothing depends on {key} beyond Monte Carlo error. The largest shift is"
+                        f" {size}, in {top.quantity}."
                     )
                 else:
                     strength = "depends on" if top.sds >= LARGE else "depends slightly on"
                     lines.append(
-                        f"{top.quantity} {strength} {key}: it moves by {size} from {top.between[0]} to {top.between[1]}."
+                        f"{top.quantity} {strength} {key}: it moves by {size} from {top.between[0]}"
+                        f" to {top.between[1]}."
                     )
         if left_out := sum(point.run is None for point in self.points):
             lines.append(
-                f"{left_out} of the {len(self.points)} points have no converged fit, and are left out of this."
+                f"{left_out} of the {len(self.points)} points have no converged fit, and are left"
+                " out of this."
             )
         return lines
 
@@ -190,11 +188,20 @@ class Sweep:
         for members in sets.values():
             members.sort(key=lambda member: -member[1]["elpd"])
             gaps = [np.subtract(loo["pointwise"], members[0][1]["pointwise"]) for _, loo in members]
-            tables.append([
-                {"point": label, **{k: loo[k] for k in ("elpd", "error", "effective_parameters", "unreliable_rows")},
-                 "difference": gap.sum(), "difference_error": math.sqrt(len(gap) * gap.var())}
-                for (label, loo), gap in zip(members, gaps, strict=True)
-            ])  # fmt: skip
+            tables.append(
+                [
+                    {
+                        "point": label,
+                        **{
+                            k: loo[k]
+                            for k in ("elpd", "error", "effective_parameters", "unreliable_rows")
+                        },
+                        "difference": gap.sum(),
+                        "difference_error": math.sqrt(len(gap) * gap.var()),
+                    }
+                    for (label, loo), gap in zip(members, gaps, strict=True)
+                ]
+            )
         return tables
 
     def table(self) -> pd.DataFrame:

@@ -38,8 +38,8 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
     problems = []
     if rhat.max() > check.max_rhat:
         cause = (
-            " The chains sit in different places: look for several modes, or a parameter that nothing pins down."
-            * bool(rhat.max() > 1.2)
+            " The chains sit in different places: look for several modes, or a parameter that"
+            " nothing pins down." * bool(rhat.max() > 1.2)
         )
         problems.append(
             f"R-hat of {labels[rhat.argmax()]} is {rhat.max():.3f}, above {check.max_rhat}.{cause}"
@@ -56,8 +56,9 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
     share = posterior.divergences / posterior.count
     if share > check.max_divergent:
         problems.append(
-            f"{posterior.divergences:,} of {posterior.count:,} draws diverged. The posterior has a "
-            "funnel or a hard edge: try a higher sampler.target_accept, or firmer priors on the scales."
+            f"{posterior.divergences:,} of {posterior.count:,} draws diverged. The posterior has a"
+            " funnel or a hard edge: try a higher sampler.target_accept, or firmer priors on the"
+            " scales."
         )
     is_stuck = rhat.max() > 1.2 and posterior.count >= 15_000 and not posterior.coupled
     curable = share <= 3 * check.max_divergent and not is_stuck

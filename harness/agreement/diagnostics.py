@@ -82,7 +82,7 @@ def _ess_of_chains(x: Array) -> Array:
     )
     time = -1 + 2 * kept.sum(axis=1) + np.maximum(rho[np.arange(len(x)), 2 * end], 0)
     ess = chains * n / np.maximum(time, 1 / np.log10(chains * n))
-    return np.where(variance[:, 0] > 0, ess, chains * n)
+    return np.asarray(np.where(variance[:, 0] > 0, ess, chains * n))
 
 
 def _ess(x: Array, coupled: bool) -> Array:

@@ -49,7 +49,10 @@ class Gap:
 
     def describe(self) -> str:
         if self.statistic == "sd":
-            size = f"{math.expm1(min(abs(self.difference), 700)):.0%} (margin {math.expm1(self.margin):.0%})"
+            size = (
+                f"{math.expm1(min(abs(self.difference), 700)):.0%} (margin"
+                f" {math.expm1(self.margin):.0%})"
+            )
         else:
             unit = "" if self.statistic == "correlation" else " posterior sd"
             size = f"{abs(self.difference):.3g}{unit} (± {self.error:.2g}, margin {self.margin:g})"

@@ -30,7 +30,7 @@ class Parity:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """What a program's density should be, up to a constant, at some points. The first anchors it."""
+    """What a density should be at some points, up to a constant that the first point fixes."""
 
     without_jacobian: Array
     tolerance: Array
@@ -77,7 +77,8 @@ class Reference:
             if not (errors <= slack).all():
                 return Parity(
                     "failed",
-                    f"its gradient differs from that of {self.source} by up to {errors.max():.3g} for each posterior sd",
+                    f"its gradient differs from that of {self.source} by up to {errors.max():.3g}"
+                    " for each posterior sd",
                 )
         tails = f", but not at {wrong.sum()} far in the tails" if wrong.any() else ""
         return Parity(

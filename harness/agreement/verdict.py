@@ -69,7 +69,10 @@ def _what_would_settle(standings: Mapping[str, Standing], comparison: Comparison
     # Most of a small gap is noise, which shrinks along with its error.
     room = gap.margin - max(abs(gap.difference) - 2 * gap.error, 0)
     if room <= 0.1 * gap.margin:
-        return f"{opening} That is about the margin itself: decide whether it matters, and set check.margin."
+        return (
+            f"{opening} That is about the margin itself: decide whether it matters, and set"
+            " check.margin."
+        )
     name = min(
         (gap.first, gap.second), key=lambda n: (not standings[n].is_stored, standings[n].draws)
     )
@@ -110,8 +113,8 @@ def decide(standings: Mapping[str, Standing], comparison: Comparison) -> Verdict
             lines.append(_what_would_settle(standings, comparison))
     elif DISAGREE not in statuses:
         lines.append(
-            f"{listed(sound, 10)} agree: all {comparison.statistics:,} differences are shown to lie "
-            "within their margins."
+            f"{listed(sound, 10)} agree: all {comparison.statistics:,} differences are shown to lie"
+            " within their margins."
         )
     status = worst_status(statuses)
     odd = _odd_one_out(standings, comparison) if status == DISAGREE else None

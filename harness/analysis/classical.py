@@ -15,7 +15,7 @@ from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, evaluate, log_likelihood
 from harness.model.expressions import Product, Ref, call
 from harness.model.jets import Jet, View
-from harness.model.tree import Definition, Input, Law, Model, Parameter
+from harness.model.tree import Definition, Input, Law, Parameter
 from harness.optimize.newton import NoMode, climb
 from harness.optimize.stable import stabilised
 from harness.spec.build import Problem
@@ -153,10 +153,9 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             fitted = evaluate(predictor.mean, scope)
             trials = glm.likelihood.law.named.get("n")
             score, observed = glm.derivatives(scope, y)
-            # The information is linear in the response, so at the fitted mean it is the expected one.
-            expected = glm.derivatives(scope, fitted * (evaluate(trials, scope) if trials else 1))[
-                1
-            ]
+            # Information is linear in the response, so two responses give its expectation.
+            at_0, at_1 = (glm.derivatives(scope, np.full(count, k))[1] for k in (0, 1))
+            expected = at_0 + (at_1 - at_0) * fitted * (evaluate(trials, scope) if trials else 1)
             information = observed if problem.family == "student_t" else expected
             bread = np.linalg.inv((design.T * information) @ design)
     except (NoMode, np.linalg.LinAlgError):

@@ -85,7 +85,7 @@ def _of_predictions(
     ):
         estimate = classical.maximum_likelihood(problem, predictor, draws)
         found["classical"] = _regression(estimate, problem, requests)
-        stencil = estimate and gather(problem.model, estimate.stencil())
+        stencil = gather(problem.model, estimate.stencil()) if estimate else None
     found["effects"] = effects.effects(predictor, requests, draws, stencil)
     if requests.curves:
         found["curves"] = effects.curves(

@@ -36,7 +36,7 @@ def _pointwise(model: Model, draws: Values) -> Array:
 
 def _top_level_priors(model: Model, draws: Values) -> dict[str, Array]:
     """Return each prior's log density. One whose scale is sampled is structure, and is left out."""
-    scope, priors = Scope(model, draws), {}
+    scope, priors = Scope(model, draws), dict[str, Array]()
     for parameter in model.parameters:
         law = parameter.law
         is_centred_intercept = (
@@ -98,8 +98,10 @@ def power_scaling(
             # Only the priors whose densities go most with this quantity can be the cause.
             centred = quantities[i] - quantities[i].mean()
             pull = {
-                name: abs(np.cov(x, centred)[0, 1]) / centred.std()
-                + abs(np.cov(x, centred**2)[0, 1]) / centred.var()
+                name: (
+                    abs(np.cov(x, centred)[0, 1]) / centred.std()
+                    + abs(np.cov(x, centred**2)[0, 1]) / centred.var()
+                )
                 for name, x in priors.items()
             }
             likely = sorted(pull, key=lambda name: -pull[name])[:4]

@@ -59,9 +59,9 @@ def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) 
         "sd": lambda y: y.std(axis=-1),
         "lowest": lambda y: y.min(axis=-1),
         "highest": lambda y: y.max(axis=-1),
-        "squared standardised residuals": lambda y: (
-            (y - centre) ** 2 / np.where(variance > 0, variance, np.inf)
-        ).mean(axis=-1),
+        "squared standardised residuals": (
+            lambda y: ((y - centre) ** 2 / np.where(variance > 0, variance, np.inf)).mean(axis=-1)
+        ),
     }
     is_binary = model.likelihoods[0].law.distribution.name == "bernoulli"
     checks = []

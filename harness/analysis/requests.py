@@ -56,7 +56,8 @@ def read_requests(problem: Problem) -> Requests:
     predictor = Predictor.of(problem)
     if predictor is None and given.keys() & {"effects", "predictions", "contrasts", "curves"}:
         raise InputError(
-            f"{place}: predictions need a first likelihood with a p, a mean or a loc that varies by row."
+            f"{place}: predictions need a first likelihood with a p, a mean or a loc that varies by"
+            " row."
         )
     variables = {name: name for name in predictor.variables} if predictor else {}
 

@@ -10,7 +10,7 @@ from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, log_likelihood
-from harness.model.expressions import Take, walk
+from harness.model.expressions import Expr, Take, walk
 from harness.model.tree import Definition, Input, Law, Model, Parameter
 
 # Half the 95% point of a chi-square with one degree of freedom.
@@ -20,7 +20,7 @@ DOUBLINGS = 11
 
 
 class _Groups:
-    """The likelihood of each level of a group, with all other parameters at their posterior means."""
+    """The likelihood of each level of a group, with other parameters at their posterior means."""
 
     def __init__(self, model: Model, dim: str, draws: Values) -> None:
         free = [p.name for p in model.parameters if p.dim == dim]
@@ -43,7 +43,7 @@ class _Groups:
         )
         self._rows = [(item, self._index(item.exprs, dim)) for item in self.model.likelihoods]
 
-    def _index(self, exprs: tuple, dim: str) -> Array | None:  # type: ignore[type-arg]
+    def _index(self, exprs: tuple[Expr, ...], dim: str) -> Array | None:
         nodes = (node for expr in exprs for node in walk(self.model.inlined(expr)))
         takes = [
             n
@@ -71,9 +71,10 @@ class _Groups:
         _, gradient, curvature = self.derivatives.at(theta.T.ravel())
         # The ridge keeps a direction that a group's rows say nothing about from being singular.
         ridge = np.diag(1e-7 / self.scale**2)
-        return np.nan_to_num(gradient.reshape(-1, len(theta)).T), np.nan_to_num(
-            curvature.local
-        ) + ridge
+        return (
+            np.nan_to_num(gradient.reshape(-1, len(theta)).T),
+            np.nan_to_num(curvature.local) + ridge,
+        )
 
     def maximise(self, theta: Array, free: list[int], steps: int) -> tuple[Array, Array]:
         theta, height = theta.copy(), self.height(theta)

@@ -22,15 +22,13 @@ def _environment(scratch: str) -> dict[str, str]:
     # Chains use the cores, so a library's own threads would only fight them.
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     package = str(Path(__file__).parents[2])
-    compiledir = str(cache_root() / "pytensor")
+    flags = f"floatX=float64,base_compiledir={_quoted(str(cache_root() / 'pytensor'))}"
     return {
         **os.environ,
         **threads,
         "TMPDIR": scratch,
         "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package])),
-        "PYTENSOR_FLAGS": f"{os.environ.get('PYTENSOR_FLAGS', '')},floatX=float64,base_compiledir={_quoted(compiledir)}".lstrip(
-            ","
-        ),
+        "PYTENSOR_FLAGS": ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), flags])),
     }
 
 
@@ -101,7 +99,10 @@ class Worker:
         if self._timed_out:
             return "it ran past its time limit. Raise `time_limit` (in seconds) to let it go on."
         if (status := self.process.returncode) < 0:
-            return f"its process was killed by {signal.Signals(-status).name}, perhaps for lack of memory."
+            return (
+                f"its process was killed by {signal.Signals(-status).name}, perhaps for lack of"
+                " memory."
+            )
         return f"its process ended with status {status}. {''.join(lines)}"
 
     def peak_megabytes(self) -> float | None:

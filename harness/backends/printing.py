@@ -8,13 +8,12 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from harness.backends.protocol import Program
-from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, transform
+from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, number, transform
 from harness.model.functions import FUNCTIONS
 from harness.model.tree import Law, Model, unused
 
 # One list for all backends, so that a quantity has the same name in all four programs.
-_RESERVED = frozenset(
-    """
+_KEYWORDS = """
     for in while repeat until if then else true false target struct typedef export auto extern
     var static int real complex vector row_vector matrix complex_vector complex_row_vector
     complex_matrix array tuple simplex unit_vector sum_to_zero_vector sum_to_zero_matrix ordered
@@ -22,10 +21,10 @@ _RESERVED = frozenset(
     row_stochastic_matrix column_stochastic_matrix functions model data parameters quantities
     transformed generated lower upper offset multiplier jacobian print reject fatal_error profile
     return break continue void get_lp chain draw np jnp jax numpyro dist constraints pm pt special
-    range sum dict coords point values log_prob constrain log_jacobian lp log_Phi log_ndtr ndtr
+    range sum dict coords point values log_prob constrain dimension lp log_Phi log_ndtr ndtr
     softplus log1m_exp is_positive Interval
-    """.split()  # noqa: SIM905
-) | set(keyword.kwlist)
+"""
+_RESERVED = frozenset([*_KEYWORDS.split(), *keyword.kwlist])
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
 _OPERATORS = {
@@ -99,6 +98,10 @@ class Printer(ABC):
             return f"-{self.expr(a, POWER)}", SIGN
         if expr.function == "power":
             return f"{self.expr(a, ATOM)} ** {self.expr(b, ATOM)}", POWER
+        if expr.function in ("add", "subtract") and b == number(0):
+            return self._node(a)
+        if expr.function == "add" and a == number(0):
+            return self._node(b)
         if expr.function in _OPERATORS:
             symbol, precedence = _OPERATORS[expr.function]
             left, right = self.expr(a, precedence), self.expr(b, precedence + 1)

@@ -32,9 +32,11 @@ class Program:
     def shapes(self) -> tuple[Any, ...]:
         """What a compiler that specialises on sizes must tell programs apart by."""
         return tuple(
-            (name, value.shape, value.dtype.kind)
-            if isinstance(value, np.ndarray)
-            else (name, value)
+            (
+                (name, value.shape, value.dtype.kind)
+                if isinstance(value, np.ndarray)
+                else (name, value)
+            )
             for name, value in self.inputs.items()
         )
 
@@ -57,7 +59,7 @@ class Program:
 
     def arguments(self, function: Callable[..., Any], skip: int = 0) -> dict[str, Any]:
         """Return the inputs that a function names. An argument `data` gets them all."""
-        chosen = {}
+        chosen: dict[str, Any] = {}
         for name, item in list(inspect.signature(function).parameters.items())[skip:]:
             if item.kind is item.VAR_KEYWORD:
                 chosen |= self.inputs
@@ -86,6 +88,10 @@ class Plan:
     # With a preconditioner, the sampler is the tuned one, and there are starts.
     gaussian: Gaussian | None = None
     starts: Probe | None = None
+    # The coordinates of scale and shape parameters, whose tails are seldom Gaussian.
+    scales: tuple[int, ...] = ()
+    # How many times the usual work a sampler with no trajectory should put into each draw.
+    effort: int = 1
 
     def chain_seed(self, chain: int) -> int:
         return int(np.random.SeedSequence([*self.seed, chain]).generate_state(1)[0] >> 1)
@@ -116,6 +122,13 @@ class Densities:
     gradient: Array | None = None
     # The values that the density is over, with no Jacobian. If none, it is over the points.
     over: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, function: Callable[[Array], Any], probe: Probe) -> Densities:
+        """Evaluate a function that returns a value and a gradient, at each point."""
+        assert probe.points is not None
+        values, gradients = zip(*(map(np.array, function(x)) for x in probe.points), strict=True)
+        return cls(np.array(values), np.array(gradients))
 
 
 @dataclass(frozen=True, eq=False)

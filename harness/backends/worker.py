@@ -10,6 +10,7 @@ import threading
 import time
 import traceback
 from importlib import import_module
+from pathlib import Path
 from typing import IO, Any
 
 from harness.errors import HarnessError
@@ -30,7 +31,7 @@ def _explain(error: BaseException) -> str:
     own = [f for f in frames if "site-packages" not in f.filename and "/harness/" not in f.filename]
     where = (
         f" ({own[-1].filename}, line {own[-1].lineno})"
-        if own and os.path.isfile(own[-1].filename)
+        if own and Path(own[-1].filename).is_file()
         else ""
     )
     return f"{type(error).__name__}: {str(error).strip()[:1500]}{where}"

@@ -16,37 +16,36 @@ from harness.errors import HarnessError
 from harness.paths import CONF
 
 INTERRUPTED = 130
+_MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError)
+# The exit status of each job that this process has begun.
 _statuses: list[int] = []
 
 
 def _task(config: DictConfig) -> None:
     from harness.cli.tasks import perform
 
-    _statuses.append(perform(config))
+    _statuses.append(1)
+    try:
+        _statuses[-1] = perform(config)
+    except HarnessError as error:
+        print(error, file=sys.stderr)
 
 
 def _run() -> int:
     failure = 0
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_task)()
-    except (
-        HydraException,
-        OmegaConfBaseException,
-        YAMLError,
-        UnicodeError,
-        OSError,
-        ValueError,
-    ) as error:
-        print(hints.explain(error, sys.argv), file=sys.stderr)
-        failure = 1
     except SystemExit as ending:
         return 1 if ending.code else 0
     except Exception as error:
-        if not ledger.sweeps:
-            raise
-        # A launcher lost a job. The jobs that finished are still reported.
-        print(f"The launcher failed: {str(error).strip()[:600]}", file=sys.stderr)
         failure = 1
+        if isinstance(error, _MISTAKES) and not _statuses:
+            print(hints.explain(error, sys.argv), file=sys.stderr)
+        elif ledger.sweeps:
+            # The jobs that finished are still reported.
+            print(f"The launcher failed: {str(error).strip()[:600]}", file=sys.stderr)
+        else:
+            raise
     if ledger.sweeps and (not failure or ledger.has_entries(ledger.sweeps[-1])):
         from harness.cli.tasks import conclude_sweep
 

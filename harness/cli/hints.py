@@ -52,7 +52,10 @@ def explain(error: Exception, argv: list[str]) -> str:
     if word := _unparsable(words):
         key = word.partition("=")[0]
         if not re.fullmatch(r"[+~]*[\w./@-]+", key):
-            return f"Hydra cannot read the key {key!r}. Use the name that is printed with the model, such as black__pirat."
+            return (
+                f"Hydra cannot read the key {key!r}. Use the name that is printed with the model,"
+                " such as black__pirat."
+            )
         return (
             f"Hydra needs quotes around the value of {key}. {_command(argv, word, _quoted(word))}"
         )
@@ -60,15 +63,24 @@ def explain(error: Exception, argv: list[str]) -> str:
         key = found[1]
         word = next((w for w in words if w.startswith(f"{key}=")), key)
         if key.startswith(_OPEN):
-            return f"{key} is not in the config. Check its spelling; to add it, put + before it. {_command(argv, word, f'+{word}')}"
+            return (
+                f"{key} is not in the config. Check its spelling; to add it, put + before it."
+                f" {_command(argv, word, f'+{word}')}"
+            )
         known = _keys(yaml.safe_load((CONF / "config.yaml").read_bytes()))
         known += _keys(yaml.safe_load((CONF / "sampler" / "tuned.yaml").read_bytes()), "sampler.")
-        return f"There is no setting {key!r}.{suggestion(key, [*known, 'model', 'backend', 'sampler'])}"
+        return (
+            "There is no setting"
+            f" {key!r}.{suggestion(key, [*known, 'model', 'backend', 'sampler'])}"
+        )
     if found := re.search(r"Ambiguous value for argument '(.+)'", text):
         word = found[1]
         key, _, value = word.partition("=")
         mended = f"{key}=[{value}]" if key == "backend" else _quoted(word)
-        return f"{word} has several values. To sweep over them, add -m. For one run: {_command(argv, word, mended)}"
+        return (
+            f"{word} has several values. To sweep over them, add -m. For one run:"
+            f" {_command(argv, word, mended)}"
+        )
     if found := re.search(r"already at '([^']+)'|Multiple values for (\w+)", text):
         key = found[1] or found[2]
         word = next((w for w in words if w.startswith(f"+{key}=")), key)

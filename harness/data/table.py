@@ -171,5 +171,5 @@ class Table:
                 labels = self.labels(name)
                 column = pd.Categorical.from_codes(labels.codes, pd.Index(labels.levels))
                 declared = isinstance(series.dtype, pd.CategoricalDtype)
-                columns[name] = column if declared else pd.array(column, dtype="str")
+                columns[name] = column if declared else column.astype("str")
         return pd.DataFrame(columns)

@@ -156,9 +156,9 @@ class ByHand(Live):
         meanings = {self._spelling.get(name, name): [name] for name in shared}
         meanings |= {own: _listed(target) for own, target in self.names.items()}
         values = {
-            own: shared[names[0]]
-            if len(names) == 1
-            else np.column_stack([shared[n] for n in names])
+            own: (
+                shared[names[0]] if len(names) == 1 else np.column_stack([shared[n] for n in names])
+            )
             for own, names in meanings.items()
             if all(name in shared for name in names)
         }

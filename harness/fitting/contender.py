@@ -85,9 +85,15 @@ class Live(Contender, ABC):
         self.repeat_speeds: list[float] = []
         sampler = settings.sampler
         self.plan = Plan(
-            sampler.chains, sampler.draws or FIRST_DRAWS, settings.cores, self.seed(), sampler.warmup,
-            sampler.thin, sampler.target_accept, sampler.max_depth,
-        )  # fmt: skip
+            chains=sampler.chains,
+            draws=sampler.draws or FIRST_DRAWS,
+            cores=settings.cores,
+            seed=self.seed(),
+            warmup=sampler.warmup,
+            thin=sampler.thin,
+            target_accept=sampler.target_accept,
+            max_depth=sampler.max_depth,
+        )
         # Draws for each chain that have been asked for and kept.
         self.drawn = 0
         self._requests = 0
@@ -156,7 +162,7 @@ class Live(Contender, ABC):
     @property
     def speed(self) -> float | None:
         found = self.convergence
-        return found and found.min_ess / (self.seconds["prepare"] + self.seconds["sample"])
+        return found.min_ess / (self.seconds["prepare"] + self.seconds["sample"]) if found else None
 
     def record(self) -> dict[str, Any]:
         return super().record() | {

@@ -20,7 +20,7 @@ from harness.settings import Settings
 WARMUP, CAUTIOUS_WARMUP = 60, 200
 # Each retry's acceptance target, if the attempt before it diverged.
 RETRY_TARGETS = (0.95, 0.99, 0.998)
-POOR_EFFICIENCY = 0.08
+POOR_EFFICIENCY = 0.1
 # On a whitened Gaussian of modest size, three leapfrog steps make a quarter turn and so an
 # independent draw. NUTS would take four more just to see the trajectory turn back.
 SHALLOW = 2
@@ -53,6 +53,7 @@ class Generated(Live):
                     self.plan,
                     gaussian=tuning.gaussians[0],
                     starts=self.probe(starts),
+                    scales=tuning.scales,
                     warmup=warmup if self.plan.warmup is None else self.plan.warmup,
                     max_depth=self.plan.max_depth or (SHALLOW if is_nearly_gaussian else None),
                 )
@@ -115,10 +116,11 @@ class Generated(Live):
             gaussian=gaussian,
             starts=self.probe(points[:, 0, -1]),
             max_depth=sampler.max_depth,
+            effort=plan.effort * (3 if is_slow and count > 5000 else 1),
             warmup=CAUTIOUS_WARMUP * (self._retries + 1) if sampler.warmup is None else plan.warmup,
-            target_accept=higher
-            if diverged and sampler.target_accept is None
-            else plan.target_accept,
+            target_accept=(
+                higher if diverged and sampler.target_accept is None else plan.target_accept
+            ),
         )
         self._retries, self.drawn = self._retries + 1, 0
         return True

@@ -117,8 +117,8 @@ class Job:
                     if size <= MAX_PARAMETERS.get(b, math.inf)
                 )
                 raise InputError(
-                    f"{name} cannot sample {size:,} parameters; its limit is {MAX_PARAMETERS[name]}. "
-                    f"The others can: add 'backend=[{able}]'."
+                    f"{name} cannot sample {size:,} parameters; its limit is"
+                    f" {MAX_PARAMETERS[name]}. The others can: add 'backend=[{able}]'."
                 )
 
     def _entered(
@@ -162,7 +162,7 @@ class Job:
         return [contender for contender in self.contenders if isinstance(contender, Live)]
 
     def fingerprint(self) -> str:
-        """Return a digest of all that decides the result: spec, data, settings, seed and versions."""
+        """Digest all that decides the result: spec, data, settings, seed and versions."""
         settings = asdict(self.settings) | {"cores": None, "time_limit": None}
         homes = [os.environ.get("CMDSTAN"), *sorted(Path.home().glob(".cmdstan/*"))]
         digest = hashlib.sha256(
@@ -184,7 +184,7 @@ class Job:
         fingerprint = self.fingerprint()
         try:
             with threadpool_limits(1):
-                self._compile()
+                self.compile()
                 if self.plain and self.tuning:
                     self.progress.step("Comparing the programs' densities")
                     rng = np.random.default_rng([self.settings.seed, 1])
@@ -202,7 +202,7 @@ class Job:
             self, comparison, decided, {"fingerprint": fingerprint, "versions": versions()}
         )
 
-    def _compile(self) -> None:
+    def compile(self) -> None:
         self.progress.step(f"Compiling for {listed([c.name for c in self.live], 10)}")
         with contextlib.ExitStack() as stack:
             threads = ThreadPoolExecutor(self.settings.cores)
@@ -232,6 +232,7 @@ class Job:
                     for v in p.variables
                 }
                 contender.error = (
-                    f"it shares no name (of the same size) with the others. It has {listed(own, 12)}; "
-                    f"they have {listed(list(others), 12)}. Match them under the contender's `names`."
+                    "it shares no name (of the same size) with the others. It has"
+                    f" {listed(own, 12)}; they have {listed(list(others), 12)}. Match them under"
+                    " the contender's `names`."
                 )

@@ -32,7 +32,8 @@ def _files(job: Job) -> dict[str, bytes]:
         if isinstance(contender, Generated):
             name = contender.printer.filename
         else:
-            name = f"by_hand_{contender.name}{'.stan' if contender.program.backend == 'stan' else '.py'}"
+            suffix = "stan" if contender.program.backend == "stan" else "py"
+            name = f"by_hand_{contender.name}.{suffix}"
         files[f"programs/{name}"] = contender.program.source.encode()
     if job.problem:
         config = {
@@ -87,26 +88,35 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
                 name: names for name, names in unmatched.items() if names and len(posteriors) > 1
             },
         },
-        "data": problem
-        and {"source": problem.columns.table.source.name, "rows": int(problem.columns.kept.sum())},
+        "data": (
+            problem
+            and {
+                "source": problem.columns.table.source.name,
+                "rows": int(problem.columns.kept.sum()),
+            }
+        ),
         "notes": list(problem.notes) if problem else [],
-        "spec": {
-            "prior": problem.spec.prior,
-            "likelihood": [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()]
-            or problem.formula_lines,
-            "quantities": [
-                {
-                    "name": o.name,
-                    "label": o.label,
-                    "sampled": o.sampled,
-                    "dim": o.dim,
-                    "definition": o.description,
-                }
-                for o in problem.model.outputs
-            ],
-        }
-        if problem
-        else None,
+        "spec": (
+            {
+                "prior": problem.spec.prior,
+                "likelihood": (
+                    [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()]
+                    or problem.formula_lines
+                ),
+                "quantities": [
+                    {
+                        "name": o.name,
+                        "label": o.label,
+                        "sampled": o.sampled,
+                        "dim": o.dim,
+                        "definition": o.description,
+                    }
+                    for o in problem.model.outputs
+                ],
+            }
+            if problem
+            else None
+        ),
         "settings": asdict(job.settings),
         **provenance,
     }

@@ -48,6 +48,13 @@ class Recentred:
 def recentred(model: Model, weights: dict[str, float]) -> Recentred:
     inputs, inverses = dict(model.inputs), {}
     steps: list[Parameter | Definition] = []
+
+    def named(expr: Expr, name: str) -> Expr:
+        if not isinstance(expr, Call):
+            return expr
+        steps.append(Definition(model.fresh(name), expr))
+        return Ref(expr.dim, steps[-1].name)
+
     for step in model.steps:
         if not isinstance(step, Parameter) or step.name not in weights:
             steps.append(step)
@@ -56,26 +63,30 @@ def recentred(model: Model, weights: dict[str, float]) -> Recentred:
         raw = Ref(step.dim, model.fresh(f"{step.name}_raw"))
         inputs[w.name] = Input(np.array(weights[step.name]))
         *others, loc, scale = step.law.arguments
-        stretch = scale ** (1 - w)
-        if loc == number(0):
-            raw_loc, value, inverses[raw.name] = loc, stretch * raw, step.ref / stretch
-        else:
-            inverses[raw.name] = w * loc + (step.ref - loc) / stretch
-            if isinstance(loc, Call):
-                steps.append(Definition(name := model.fresh(f"{step.name}_mean"), loc))
-                loc = Ref(loc.dim, name)
-            raw_loc, value = w * loc, loc + stretch * (raw - w * loc)
+        inverses[raw.name] = w * loc + (step.ref - loc) / scale ** (1 - w)
+        loc, scale = named(loc, f"{step.name}_mean"), named(scale, f"{step.name}_sd")
+        raw_loc = loc if loc == number(0) else w * loc
+        value = loc + scale ** (1 - w) * (raw - raw_loc)
         law = replace(step.law, arguments=(*others, raw_loc, scale**w))
         steps += [Parameter(raw.name, step.dim, law), Definition(step.name, value)]
     return Recentred(model, replace(model, inputs=inputs, steps=tuple(steps)), inverses)
 
 
-def best_weight(scales: Array, typical: Array, precision: Array) -> float:
-    """Return the weight that makes the effects' spread independent of their scale.
+def best_weight(residuals: Array, precision: Array, typical: Array, scales: Array) -> float:
+    """Return the weight that leaves the effects' posterior closest to a Gaussian.
 
-    That is the share of their precision that the data supply. It is taken at a low value of the
-    scale, since that is where a centred effect forms a funnel.
+    `residuals` are draws of the effects about their prior mean, with the scale held at `typical`.
+    `precision` is each effect's given everything else, and `scales` are draws of the scale.
     """
-    information = np.maximum(precision - typical**-2, 0) * np.quantile(scales, 0.1, axis=0) ** 2
-    weight = float(np.mean(information / (1 + information)))
-    return 0.0 if weight < 0.1 else 1.0 if weight > 0.9 else round(weight, 2)
+    levels, spread = residuals.shape[1], residuals
+    if levels > 1:
+        # Their common level is often confounded with an intercept, which says nothing of a funnel.
+        spread = (residuals - residuals.mean(axis=1, keepdims=True)) / np.sqrt(1 - 1 / levels)
+    # A centred effect forms a funnel where the scale is low and the data say little.
+    low = np.quantile(scales, 0.1, axis=0)
+    information = np.maximum(1 / spread.var(axis=0) - typical**-2, 0) * low**2
+    freed = float(np.mean(1 / (1 + information)))
+    if freed < 0.6:
+        # A non-centred one forms a curved ridge where it is tightly tied to other parameters.
+        freed /= max(1, float(np.mean(residuals.var(axis=0) * precision * (low / typical) ** 2)))
+    return 0.0 if freed > 0.9 else 1.0 if freed < 0.1 else round(1 - freed, 2)

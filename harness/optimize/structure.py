@@ -23,20 +23,25 @@ def _of_priors(model: Model) -> set[str]:
 
 def _of_likelihoods(model: Model) -> set[str]:
     named = [item for likelihood in model.likelihoods for item in likelihood.law.named.items()]
-    spreads = ("scale", "df", "dispersion")
-    return _spread_parameters(model, [expr for name, expr in named if name in spreads])
+    shapes = ("scale", "df", "dispersion")
+    return _spread_parameters(model, [expr for name, expr in named if name in shapes])
 
 
 def scales(model: Model) -> set[str]:
     """Return a hierarchical model's scale parameters, whose joint mode would mislead."""
     of_priors = _of_priors(model)
-    return of_priors and of_priors | _of_likelihoods(model)
+    return of_priors and spreads(model)
+
+
+def spreads(model: Model) -> set[str]:
+    """Return the scale and shape parameters, of priors and of likelihoods."""
+    return _of_priors(model) | _of_likelihoods(model)
 
 
 def has_one_mode(model: Model) -> bool:
     """Whether the model is a generalised linear (mixed) one with log-concave priors."""
-    spreads = _of_priors(model) | _of_likelihoods(model)
-    known: dict[str, int] = {name: int(name not in spreads) for name in model.slices}
+    held = spreads(model)
+    known: dict[str, int] = {name: int(name not in held) for name in model.slices}
 
     def degree(expr: Expr) -> int:
         if isinstance(expr, Take | Product):
@@ -52,7 +57,7 @@ def has_one_mode(model: Model) -> bool:
 
     for name, expr in model.definitions.items():
         known[name] = degree(expr)
-    laws = [p.law for p in model.parameters if p.name not in spreads]
+    laws = [p.law for p in model.parameters if p.name not in held]
     laws += [likelihood.law for likelihood in model.likelihoods]
     in_predictors = model.parameters_in(
         *(
@@ -62,7 +67,7 @@ def has_one_mode(model: Model) -> bool:
             if name in _LOCATIONS
         )
     )
-    return not in_predictors & spreads and all(
+    return not in_predictors & held and all(
         law.distribution.name.startswith(_CONCAVE)
         and all(degree(e) <= (name in (*_LOCATIONS, "p", "mean")) for name, e in law.named.items())
         for law in laws

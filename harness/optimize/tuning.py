@@ -38,6 +38,12 @@ class Tuning:
     def model(self) -> Model:
         return self.rewrite.model
 
+    @property
+    def scales(self) -> tuple[int, ...]:
+        """The coordinates of the scale and shape parameters."""
+        names = structure.spreads(self.rewrite.original)
+        return tuple(sorted(self.rewrite.original.slices[name].start for name in names))
+
     def starts(self, count: int, rng: np.random.Generator) -> Array:
         """Return a start for each chain: around each mode in turn, and one from elsewhere."""
         starts = []
@@ -76,8 +82,9 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
             independent = laplace.dispersed_points(model, laplace.DISPERSED_STARTS, rng)
         if not modes and not len(independent):
             raise InputError(
-                "The model gives the data zero probability at every point tried. Check that the "
-                "priors allow values that suit the data, and that each logarithm or root is defined."
+                "The model gives the data zero probability at every point tried. Check that the"
+                " priors allow values that suit the data, and that each logarithm or root is"
+                " defined."
             )
         weights = _centring_weights(model, modes[:1], rng) if rewrite else {}
         moved = centring.recentred(model, weights)
@@ -113,19 +120,18 @@ def _centring_weights(
     effects = centring.effects(model)
     if not modes or not effects:
         return {effect.name: 0.0 for effect in effects}
-    summit, precision = modes[0].summit, np.empty(model.dimension)
-    partition = summit.quadratic.partition
-    precision[partition.shared] = summit.curvature.shared.diagonal()
-    precision[partition.local] = summit.curvature.local.diagonal(axis1=1, axis2=2)
-    typical, varied = (
-        constrain(model, summit.point),
-        constrain(model, modes[0].gaussian.draw(60, rng)),
-    )
-    return {
-        effect.name: centring.best_weight(
-            evaluate(effect.law.named["scale"], varied),
-            evaluate(effect.law.named["scale"], typical),
-            precision[model.slices[effect.name]],
+    gaussian, z = modes[0].gaussian, rng.standard_normal((100, model.dimension))
+    varied = constrain(model, gaussian.colour(z))
+    z[:, gaussian.shared[~modes[0].summit.quadratic.free]] = 0
+    given_scales = constrain(model, gaussian.colour(z))
+    summit, precision, weights = modes[0].summit, np.empty(model.dimension), {}
+    precision[gaussian.shared] = summit.curvature.shared.diagonal()
+    precision[gaussian.local] = summit.curvature.local.diagonal(axis1=1, axis2=2)
+    for effect in effects:
+        loc, scale = effect.law.arguments[-2:]
+        residuals = evaluate(effect.ref - loc, given_scales)
+        typical, possible = (evaluate(scale, scope) for scope in (given_scales, varied))
+        weights[effect.name] = centring.best_weight(
+            residuals, precision[model.slices[effect.name]], np.median(typical, axis=0), possible
         )
-        for effect in effects
-    }
+    return weights

@@ -1,5 +1,7 @@
 """The tables of a run's analysis."""
 
+import math
+
 from harness.errors import listed
 from harness.report.tables import Table, interval, number, whole
 from harness.store import Run
@@ -31,15 +33,8 @@ def descriptive(run: Run) -> Table:
 def coefficients(run: Run) -> Table:
     fit, posterior = run.analysis.get("classical") or {}, run.estimates().to_dict("index")
     if fit and not fit["exists"]:
-        return Table(
-            "Maximum likelihood",
-            [""],
-            [
-                [
-                    "There is no unique finite estimate: the outcomes are separated, or the columns collinear."
-                ]
-            ],
-        )
+        reason = "No unique finite estimate exists: outcomes are separated, or columns collinear."
+        return Table("Maximum likelihood", [""], [[reason]])
     rows = [
         [
             label,
@@ -56,7 +51,10 @@ def coefficients(run: Run) -> Table:
         for label, item in fit.get("coefficients", {}).items()
     ]
     is_linear_probability = "share outside [0, 1]" in fit.get("statistics", ())
-    note = "A linear probability model has unequal error variances, which its posterior sd ignores and so tends to understate: go by the robust error."
+    note = (
+        "A linear probability model has unequal error variances, which its posterior sd ignores and"
+        " so tends to understate: go by the robust error."
+    )
     columns = ["", "posterior mean", "posterior sd", "maximum likelihood", "robust (HC1) error"]
     return Table("Coefficients", columns, rows, note * is_linear_probability)
 
@@ -73,12 +71,8 @@ def fit_statistics(run: Run) -> Table:
             ]
         )
     if loo := run.analysis.get("loo"):
-        rows.append(
-            [
-                "PSIS-LOO elpd",
-                f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)} ({loo['unreliable_rows']} rows with Pareto k above 0.7)",
-            ]
-        )
+        rows.append(["PSIS-LOO elpd", f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)}"])
+        rows.append(["rows with Pareto k above 0.7", str(loo["unreliable_rows"])])
     return Table("Fit", ["", ""], rows)
 
 
@@ -110,9 +104,15 @@ def sensitivity(run: Run) -> Table:
         ]
         for q in found["quantities"]
     ]
-    note = "How much each moves when the top-level priors, or the likelihood, are raised to a power near 1. From 0.05 it matters."
+    note = (
+        "How much each moves when the top-level priors, or the likelihood, are raised to a power"
+        " near 1. From 0.05 it matters."
+    )
     if not found["reliable"]:
-        note = f"These cannot be trusted: the importance weights have Pareto k = {number(found['pareto_k'])}, above 0.7. Sweep the prior instead."
+        note = (
+            "These cannot be trusted: the importance weights have Pareto k ="
+            f" {number(found['pareto_k'])}, above 0.7. Sweep the prior instead."
+        )
     return Table(
         "Sensitivity to the priors",
         ["", "prior", "likelihood", "reading", "priors that matter"],
@@ -164,11 +164,12 @@ def predictive(run: Run) -> Table:
 def unpooled(run: Run, name: str, most: int = 300) -> Table:
     posterior, own = run.estimates(), run.analysis["unpooled"][name]
     part = posterior[posterior.index.str.startswith(f"{name}[")].head(most)
-    rows = [
-        [str(label), number(x["mean"], x["sd"]), interval(x["q2.5"], x["q97.5"], x["sd"]), "unbounded" if own["estimate"][i] is None else number(own["estimate"][i], x["sd"]),
-         interval(*(sign * float("inf") if own[end][i] is None else own[end][i] for end, sign in (("low", -1), ("high", 1))), x["sd"])]
-        for i, (label, x) in enumerate(part.to_dict("index").items())
-    ]  # fmt: skip
+    rows = []
+    for i, (label, x) in enumerate(part.to_dict("index").items()):
+        estimate, low, high, sd = own["estimate"][i], own["low"][i], own["high"][i], x["sd"]
+        pooled = [str(label), number(x["mean"], sd), interval(x["q2.5"], x["q97.5"], sd)]
+        bounds = interval(-math.inf if low is None else low, math.inf if high is None else high, sd)
+        rows.append([*pooled, "unbounded" if estimate is None else number(estimate, sd), bounds])
     note = f"analysis.json has all {len(own['low']):,}." * (len(own["low"]) > most)
     return Table(
         f"{name}, group by group",

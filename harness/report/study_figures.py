@@ -45,11 +45,8 @@ def _forest(
         )
         chart.rule(0)
         for k, ((_, colour), item) in enumerate(zip(legend, series.values(), strict=True)):
-            chart.intervals(
-                np.arange(len(order)) + (k - (len(series) - 1) / 2) * 0.7 / len(series),
-                *(x[order] for x in item),
-                colour,
-            )
+            y = np.arange(len(order)) + (k - (len(series) - 1) / 2) * 0.7 / len(series)
+            chart.intervals(y, item[0][order], item[1][order], item[2][order], colour)
         return chart.figure(title, legend * (len(series) > 1), note)
     ranks = np.unique(np.linspace(0, len(order) - 1, MAX_DRAWN).astype(int))
     chart, picked = (
@@ -67,7 +64,10 @@ def _forest(
         if not k:
             chart.band(ranks, low[picked], high[picked], colour)
         chart.dots(ranks, mean[picked], colour, 2.5, 0.8)
-    extremes = f"Lowest: {', '.join(levels[i] for i in order[:-4:-1])}. Highest: {', '.join(levels[i] for i in order[:3])}."
+    extremes = (
+        f"Lowest: {', '.join(levels[i] for i in order[:-4:-1])}. Highest:"
+        f" {', '.join(levels[i] for i in order[:3])}."
+    )
     return chart.figure(
         title, legend * (len(series) > 1), f"The band is the first series' 95% interval. {extremes}"
     )
@@ -102,7 +102,10 @@ def forests(run: Run) -> Iterator[Figure]:
                 " Unpooled intervals are from the profile likelihood; one with no dot is unbounded."
             )
         elif variable.name in run.analysis.get("unpooled", ()):
-            note += " There are no unpooled estimates, since the levels do not each have rows of their own."
+            note += (
+                " There are no unpooled estimates, since the levels do not each have rows of their"
+                " own."
+            )
         yield _forest(
             f"{variable.label} by {variable.dim}", list(variable.coordinates), series, note
         )

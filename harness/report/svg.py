@@ -24,6 +24,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, AMBER, GREY = (
 )
 WIDTH, ROW = 400, 15
 _CHARACTER = 6.3
+_UNFILLED = 'fill="none"'
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,8 @@ class Chart:
                 self._label(self._x(at), self.bottom + 14, text),
             ]
         self._frame.append(self._label((self.left + self.right) / 2, self.height - 4, labels[0]))
-        self._frame.append(
-            f'<g transform="rotate(-90)">{self._label(-(self.top + self.bottom) / 2, 11, labels[1])}</g>'
-        )
+        upright = self._label(-(self.top + self.bottom) / 2, 11, labels[1])
+        self._frame.append(f'<g transform="rotate(-90)">{upright}</g>')
 
     @staticmethod
     def _label(x: float, y: float, text: str, anchor: str = "middle") -> str:
@@ -123,9 +123,8 @@ class Chart:
     def _path(
         self, path: str, colour: str, width: float, opacity: float = 1, extra: str = ""
     ) -> None:
-        self._marks.append(
-            f'<path d="{path}" stroke="{colour}" stroke-width="{width}" opacity="{opacity}" {extra or 'fill="none"'}/>'
-        )
+        style = f'stroke="{colour}" stroke-width="{width}" opacity="{opacity}"'
+        self._marks.append(f'<path d="{path}" {style} {extra or _UNFILLED}/>')
 
     def line(
         self,
@@ -186,11 +185,5 @@ class Chart:
 
     def figure(self, title: str, legend: Sequence[tuple[str, str]] = (), note: str = "") -> Figure:
         body = "".join([*self._frame, *self._marks])
-        return Figure(
-            title,
-            Markup(
-                f'<svg viewBox="0 0 {WIDTH} {self.height}" role="img" aria-label="{escape(title)}">{body}</svg>'
-            ),
-            legend,
-            note,
-        )
+        frame = f'viewBox="0 0 {WIDTH} {self.height}" role="img" aria-label="{escape(title)}"'
+        return Figure(title, Markup(f"<svg {frame}>{body}</svg>"), legend, note)

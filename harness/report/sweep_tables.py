@@ -11,9 +11,11 @@ def points(sweep: Sweep, most: int) -> Table:
     rows = [
         [*point.settings.values(), point.outcome]
         + [
-            f"{number(x['mean'], 10 * x['sd'])} ({interval(x['low'], x['high'], 10 * x['sd'])})"
-            if (x := point.estimates.get(q))
-            else "-"
+            (
+                f"{number(x['mean'], 10 * x['sd'])} ({interval(x['low'], x['high'], 10 * x['sd'])})"
+                if (x := point.estimates.get(q))
+                else "-"
+            )
             for q in shown
         ]
         for point in sweep.points
@@ -88,7 +90,10 @@ def leave_one_out(sweep: Sweep) -> Table:
         for i, members in enumerate(sets)
         for row in members
     ]
-    note = "Only models in the same set are comparable: a density and a probability, or two responses, are not on one scale."
+    note = (
+        "Only models in the same set are comparable: a density and a probability, or two responses,"
+        " are not on one scale."
+    )
     return Table(
         "PSIS-LOO",
         ["", "set", "elpd", "below the best", "error", "p_loo", "rows with k > 0.7"],

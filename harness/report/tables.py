@@ -74,7 +74,7 @@ def priors(run: Run) -> Table:
 
 
 def estimates(run: Run, most: int, detailed: bool = False) -> Table:
-    """The first converged contender's estimates, with every contender's mean if there are several."""
+    """The first converged contender's estimates, beside the other contenders' means."""
     first = run.estimates()
     spec = run.result["spec"]
     scalars = (
@@ -156,10 +156,16 @@ def speeds(run: Run) -> Table:
         name: item for name, item in run.result["backends"].items() if item["speed"] is not None
     }
     rows = [
-        [name, f"{item['seconds']['compile']:.1f}", *(f"{item['seconds'][k]:.2f}" for k in ("prepare", "sample")),
-         whole(item["min_ess"]), speed_text(item), f"{item['sampler']}: {item['algorithm']}"]
+        [
+            name,
+            f"{item['seconds']['compile']:.1f}",
+            *(f"{item['seconds'][k]:.2f}" for k in ("prepare", "sample")),
+            whole(item["min_ess"]),
+            speed_text(item),
+            f"{item['sampler']}: {item['algorithm']}",
+        ]
         for name, item in items.items()
-    ]  # fmt: skip
+    ]
     notes = ["ESS/s is the worst parameter's ESS over prepare + sample.", _winner(run)]
     notes += ["Other jobs shared the cores, so these times run high."] * bool(
         run.result.get("shared_cores")
@@ -170,23 +176,41 @@ def speeds(run: Run) -> Table:
 
 def costs(run: Run) -> Table:
     rows = [
-        [name, "compiled" if item["compiled"] else "none needed" if item["backend"] == "emcee" else "from the cache",
-         number(item["evaluations"] / (item["chains"] * item["draws"])),
-         number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1)), whole(item["peak_megabytes"])]
+        [
+            name,
+            "compiled"
+            if item["compiled"]
+            else "none needed"
+            if item["backend"] == "emcee"
+            else "from the cache",
+            number(item["evaluations"] / (item["chains"] * item["draws"])),
+            number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1)),
+            whole(item["peak_megabytes"]),
+        ]
         for name, item in run.result["backends"].items()
         if item["speed"] is not None
-    ]  # fmt: skip
+    ]
     columns = ["", "program", "gradients a draw", "µs a gradient", "peak MB"]
-    note = "emcee evaluates densities, not gradients. The time includes warm-up and overhead. Memory is that of the backend's worker process."
+    note = (
+        "emcee evaluates densities, not gradients. The time includes warm-up and overhead. Memory"
+        " is that of the backend's worker process."
+    )
     return Table("Cost", columns, rows, note, (0, 1))
 
 
 def diagnostics(run: Run) -> Table:
     rows = [
-        [name, item["status"], item["parity"]["state"], f"{item['chains']} x {item['draws']:,}" if item["draws"] else "-",
-         "-" if item["max_rhat"] is None else f"{item['max_rhat']:.3f}", whole(item["min_ess"]), whole(item["divergences"])]
+        [
+            name,
+            item["status"],
+            item["parity"]["state"],
+            f"{item['chains']} x {item['draws']:,}" if item["draws"] else "-",
+            "-" if item["max_rhat"] is None else f"{item['max_rhat']:.3f}",
+            whole(item["min_ess"]),
+            whole(item["divergences"]),
+        ]
         for name, item in run.result["backends"].items()
-    ]  # fmt: skip
+    ]
     return Table(
         "Checks",
         ["", "status", "density parity", "draws", "max R-hat", "min ESS", "divergences"],
@@ -241,11 +265,13 @@ def caveats(run: Run) -> list[str]:
         )
     if comparison["heavy_tailed"]:
         lines.append(
-            f"Compared on the arcsinh scale, for their heavy tails: {listed(comparison['heavy_tailed'])}."
+            "Compared on the arcsinh scale, for their heavy tails:"
+            f" {listed(comparison['heavy_tailed'])}."
         )
     chosen, eligible = comparison["correlated_parameters"]
     if chosen < eligible:
         lines.append(
-            f"Correlations were compared among {chosen} of the {eligible:,} parameters, chosen with seed {run.result['settings']['seed']}."
+            f"Correlations were compared among {chosen} of the {eligible:,} parameters, chosen with"
+            f" seed {run.result['settings']['seed']}."
         )
     return lines

@@ -127,7 +127,8 @@ def _lower(columns: Columns) -> Problem:
     )
     if model.dimension > MAX_PARAMETERS:
         raise InputError(
-            f"{spec.origin}: the model has {model.dimension:,} parameters; the limit is {MAX_PARAMETERS:,}."
+            f"{spec.origin}: the model has {model.dimension:,} parameters; the limit is"
+            f" {MAX_PARAMETERS:,}."
         )
     notes = [table.source.note, str(spec.config.get("note", "")).strip(), *table.notes]
     if dropped := int((~columns.kept).sum()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -215,7 +216,7 @@ class Columns:
             raise given["breaks"].error("the breaks must be two or more numbers, in rising order.")
         right = "right" not in given or bool(self.numbers(given["right"]))
         opener, closer = "(]" if right else "[)"
-        names = [f"{opener}{a:g},{b:g}{closer}" for a, b in zip(breaks, breaks[1:], strict=False)]
+        names = [f"{opener}{a:g},{b:g}{closer}" for a, b in itertools.pairwise(breaks)]
         if "labels" in given:
             names = [item.value for item in _items(given["labels"])]
             if len(set(names)) != len(breaks) - 1 or len(names) != len(set(names)):

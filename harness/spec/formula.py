@@ -32,10 +32,11 @@ def _response(left: Node, family: str) -> tuple[Node, Node | None]:
         left, trials = left.children[0], left.children[1].children[0]
     if (family == "binomial") != (trials is not None):
         raise left.error(
-            "trials need `family: binomial`." if trials else
-            "a binomial response is written `r | trials(n)` or `cbind(successes, failures)`. "
+            "trials need `family: binomial`."
+            if trials
+            else "a binomial response is written `r | trials(n)` or `cbind(successes, failures)`. "
             "For a yes/no response, use `family: bernoulli`."
-        )  # fmt: skip
+        )
     return left, trials
 
 

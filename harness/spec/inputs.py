@@ -97,8 +97,8 @@ class Inputs:
                 codes[differs][0] if differs.any() else np.setdiff1d(range(len(by_level)), codes)[0]
             )
             raise node.error(
-                f"{node.text!r} must have one value for each {axis.dim}, "
-                f"but {self.labels[axis.dim][level]!r} has {'several' if differs.any() else 'none'}."
+                f"{node.text!r} must have one value for each {axis.dim}, but"
+                f" {self.labels[axis.dim][level]!r} has {'several' if differs.any() else 'none'}."
             )
         return by_level
 

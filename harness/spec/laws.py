@@ -53,12 +53,16 @@ def law_of(
     distribution, given = written(node, extra)
     compiled = {
         name: _argument(
-            builder, given[name], axis, domain, f"the {name} of {distribution.name}",
+            builder,
+            given[name],
+            axis,
+            domain,
+            f"the {name} of {distribution.name}",
             owner and f"{owner}_{name}",
         )
         for name, domain in (distribution.arguments | dict.fromkeys(_TRUNCATION, REAL)).items()
         if name in given
-    }  # fmt: skip
+    }
     arguments = tuple(compiled[name] for name in distribution.arguments)
     law = Law(distribution, arguments, compiled.get("lower"), compiled.get("upper"))
     if law.truncated and distribution.name == "uniform":
@@ -85,9 +89,10 @@ def _guard(builder: Builder, law: Law, node: Node, owner: str) -> None:
         )
         if margins and isinstance(expr, Ref) and expr.name in builder.spec.parameters:
             raise node.error(
-                f"the {name} of {law.distribution.name} must be {domain.description}, but the prior "
-                f"of {expr.name!r} allows other values. Use a distribution such as "
-                f"{'half_normal' if domain.high > 1 else 'beta'}, or add bounds with lower= and upper=."
+                f"the {name} of {law.distribution.name} must be {domain.description}, but the prior"
+                f" of {expr.name!r} allows other values. Use a distribution such as"
+                f" {'half_normal' if domain.high > 1 else 'beta'}, or add bounds with lower= and"
+                " upper=."
             )
         for margin in margins:
             term = call("log", 1 - call("positive", -margin))

@@ -175,9 +175,8 @@ class _Parser:
         positional: list[Node] = []
         named: dict[str, Node] = {}
         while not self.accept(closer):
-            if positional or named:
-                if not self.accept(","):
-                    raise self.unexpected(f"',' or {closer!r}")
+            if (positional or named) and not self.accept(","):
+                raise self.unexpected(f"',' or {closer!r}")
             token_kind, word, _, _ = self.tokens[self.position]
             if token_kind == "name" and self.symbol(1) == "=":
                 if word in named:

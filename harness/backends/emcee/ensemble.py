@@ -1,10 +1,10 @@
-"""One ensemble: a chain of emcee. Ensembles share no state, so R-hat across them means something."""
+"""One ensemble, which is emcee's chain. Ensembles share no state, so R-hat can compare them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import emcee
 import numpy as np
@@ -20,7 +20,9 @@ type LogProb = Callable[[Array], Array]
 TUNED_WALKERS = 20
 STOCK_THIN = 20
 STOCK_WARMUP = 1000
-MAX_MOVES = 300
+MAX_MOVES = 40
+STAGES = 6
+GOOD_ACCEPTANCE = 0.58
 
 
 @dataclass(eq=False)
@@ -44,7 +46,8 @@ class Ensemble:
             return target(colour(z))
 
         if self.move and gaussian:
-            self.move.rng, start = rng, gaussian.whiten(start)
+            self.move.begin(steps * thin, rng)
+            start = gaussian.whiten(start)
         sampler = emcee.EnsembleSampler(*start.shape, log_prob, moves=self.move, vectorize=True)
         # emcee silently ignores any other kind of random state.
         legacy = np.random.RandomState(rng.integers(2**32)).get_state()
@@ -62,7 +65,7 @@ class Ensemble:
 
     def draw(self, target: LogProb, plan: Plan, rng: np.random.Generator) -> Array:
         self.evaluations = 0
-        thin = (plan.thin or 1) * (1 if self.move else STOCK_THIN)
+        thin = (plan.thin or 1) * (plan.effort if self.move else STOCK_THIN)
         return self.run(target, math.ceil(plan.draws / TUNED_WALKERS), thin, rng).swapaxes(0, 1)
 
 
@@ -93,54 +96,40 @@ def stock(
     return ensemble
 
 
-def _autocorrelation_time(history: Array) -> float:
-    """Estimate the slowest coordinate's time from how far the walkers' own means differ."""
-    features = np.concatenate([history, np.abs(history - history.mean(axis=(0, 1)))], axis=2)
-    centred = features - features.mean(axis=(0, 1))
-    lag = max(1, len(history) // 4)
-    correlation = (centred[lag:] * centred[:-lag]).mean(axis=(0, 1)) / (centred**2).mean(
-        axis=(0, 1)
-    )
-    return float(-lag / np.log(np.clip(np.nan_to_num(correlation, nan=1).max(), 1e-9, 0.98)))
+def _choose_moves(move: StudentMove) -> None:
+    """Set how many proposals make a step, so that kept draws are nearly independent."""
+    jumps, walks = np.maximum(move.acceptance, 0.01)
+    walks_to_forget = 3 / (walks * move.innovation**2)
+    move.independent = int(np.clip(round(1.25 / jumps), 1, MAX_MOVES / 3))
+    if jumps > GOOD_ACCEPTANCE:
+        move.local = move.independent / 8
+    else:
+        move.local = min(max(0.8 / jumps, 1), walks_to_forget / 2, MAX_MOVES)
 
 
 def tuned(target: LogProb, start: Array, plan: Plan, rng: np.random.Generator) -> Ensemble:
-    """Warm up: refit the approximation to the walkers a few times, then freeze it."""
+    """Warm up: while the approximation is poor, refit it to the walkers. Then freeze it."""
     gaussian = plan.gaussian
     assert gaussian is not None
-    offsets = lambda n, s: start + s * (gaussian.draw(n, rng) - gaussian.mean) / 2  # noqa: E731
-    move = StudentMove([block for block in (gaussian.shared, gaussian.local.ravel()) if len(block)])
-    ensemble = Ensemble(_scatter(target, TUNED_WALKERS, offsets), gaussian, move)
-    history, tries = [], move.independent + move.local
-    steps = max(1, round((plan.warmup or 0) / 20))
-    for stage in range(4 if plan.warmup else 0):
-        for _ in range(2):
-            move.accepted[:] = 0
-            history.append(ensemble.run(target, steps, 1, rng))
-            rates = move.accepted / (
-                steps * TUNED_WALKERS * np.maximum([move.independent, move.local], 1)
-            )
-            move.innovation = float(
-                np.clip(move.innovation * np.exp(2 * (rates[1] - 0.35)), 0.01, 1)
-            )
-        recent = np.concatenate(history[max(1, len(history) // 3) :])
-        if rates[0] > 0.6 and stage:
+    offsets = replace(gaussian, mean=np.zeros(len(start)))
+    walkers = _scatter(target, TUNED_WALKERS, lambda n, s: start + offsets.draw(n, rng, s / 2))
+    scales = np.intersect1d(gaussian.shared, plan.scales)
+    move = StudentMove([scales, np.setdiff1d(gaussian.shared, scales), gaussian.local.ravel()])
+    ensemble, steps, history = (
+        Ensemble(walkers, gaussian, move),
+        math.ceil((plan.warmup or 0) / 10),
+        [],
+    )
+    for stage in range(STAGES if steps else 0):
+        history.append(ensemble.run(target, steps * (1 + stage // 2), 1, rng))
+        jumps, walks = move.acceptance
+        _choose_moves(move)
+        if jumps > GOOD_ACCEPTANCE or stage == STAGES - 1:
             break
-        # About this many proposals leave a walker's last position forgotten.
-        by_jumps, by_walking = (
-            1.5 / max(rates[0], 1e-3),
-            4 / (max(rates[1], 0.05) * move.innovation**2),
-        )
-        moved = np.mean(np.any(recent[1:] != recent[:-1], axis=2)) if len(recent) > 1 else 0.0
-        effective = (
-            recent[..., 0].size * max(moved, 0.05) * min(1, tries / min(by_jumps, by_walking)) / 2
-        )
-        if stage < 3:
-            ensemble.gaussian = (ensemble.gaussian or gaussian).refitted(recent, max(effective, 5))
-            move.fit_tails(ensemble.gaussian.whiten(recent).reshape(-1, len(start)))
-        move.independent = int(min(math.ceil(by_jumps), 40))
-        move.local = int(
-            min(math.ceil(by_walking * min(1, by_jumps / by_walking / 2) ** 2 / 4), 40)
-        )
-        tries = move.independent + move.local
+        move.innovation = float(np.clip(move.innovation * np.exp(2 * (walks - 0.4)), 0.01, 0.75))
+        if stage:
+            recent = np.concatenate(history[(stage + 1) // 2 :])
+            effective = recent[..., 0].size * min(jumps * move.independent, 1) / 2
+            ensemble.gaussian = gaussian = gaussian.refitted(recent, max(effective, 20))
+            move.fit_tails(gaussian.whiten(recent).reshape(-1, len(start)))
     return ensemble

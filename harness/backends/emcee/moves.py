@@ -8,7 +8,9 @@ from scipy import special
 
 from harness.arrays import Array
 
-_DEGREES = 2.0 ** np.arange(2, 10)
+_DEGREES = 2.0 ** np.arange(3, 11)
+_SCALE_DEGREES = 4
+_AHEAD = 15
 
 
 class StudentMove(emcee.moves.Move):  # type: ignore[misc]
@@ -19,25 +21,39 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
     """
 
     def __init__(self, blocks: list[Array]) -> None:
-        # Each block of coordinates is one multivariate t, with its own degrees of freedom.
-        self.membership = np.zeros((sum(map(len, blocks)), len(blocks)))
-        for i, block in enumerate(blocks):
+        """Each block of coordinates is one multivariate t. The first holds the scale parameters."""
+        filled = [block for block in blocks if len(block)]
+        self.membership = np.zeros((sum(map(len, blocks)), len(filled)))
+        for i, block in enumerate(filled):
             self.membership[block, i] = 1
         self.widths = self.membership.sum(axis=0)
-        self.degrees = np.maximum(self.widths, 6)
-        self.independent, self.local = 2, 1
+        # A walker sticks wherever the target's tail is the heavier, as a log scale's often is.
+        self._most_degrees = 6 + 3 * self.widths
+        if len(blocks[0]):
+            self._most_degrees[0] = _SCALE_DEGREES
+        self.degrees = np.minimum(4 + 2 * self.widths, self._most_degrees)
+        # Proposals of each kind in one step. A fraction means one in every few steps.
+        self.independent, self.local = 2, 1.0
         # The share of an autoregressive proposal that is fresh noise.
-        self.innovation = 0.5
-        self.rng = np.random.default_rng(0)
-        self.accepted = np.zeros(2)
+        self.innovation = 0.6
+        self.begin(0, np.random.default_rng(0))
+
+    def begin(self, steps: int, rng: np.random.Generator) -> None:
+        self.rng, self._steps_left, self._owed = rng, steps, 0.0
+        self._ready: list[tuple[Array, Array, Array]] = []
+        self._accepted, self._offered = np.zeros(2), np.zeros(2)
+
+    @property
+    def acceptance(self) -> Array:
+        """The share of each kind of proposal that was accepted, since `begin`."""
+        return np.asarray(self._accepted / np.maximum(self._offered, 1))
 
     def _squares(self, z: Array) -> Array:
         return np.asarray((z * z) @ self.membership)
 
-    def log_approximation(self, z: Array) -> Array:
-        return np.asarray(
-            np.log1p(self._squares(z) / self.degrees) @ (-(self.degrees + self.widths) / 2)
-        )
+    def _log_approximation(self, z: Array) -> Array:
+        powers = -(self.degrees + self.widths) / 2
+        return np.asarray(np.log1p(self._squares(z) / self.degrees) @ powers)
 
     def fit_tails(self, z: Array) -> None:
         """Choose each block's degrees of freedom by likelihood, erring on the heavy side."""
@@ -48,7 +64,7 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
             - self.widths / 2 * np.log(nu)
         )
         fit -= (nu + self.widths) / 2 * np.log1p(squares / nu[:, None]).mean(axis=1)
-        self.degrees = np.clip(_DEGREES[fit.argmax(axis=0)] / 2, 4, 6 + 3 * self.widths)
+        self.degrees = np.minimum(_DEGREES[fit.argmax(axis=0)] / 2, self._most_degrees)
 
     def _noise(self, shape: tuple[int, ...], degrees: Array, squares: Array) -> Array:
         scales = np.sqrt(squares / self.rng.chisquare(degrees, (*shape, len(degrees))))
@@ -56,34 +72,41 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
             self.rng.standard_normal((*shape, len(self.membership))) * (scales @ self.membership.T)
         )
 
+    def _weighed(self, model: Any, proposals: Array) -> tuple[Array, Array, Array]:
+        # One vectorised call, without the loop over walkers in emcee's compute_log_prob.
+        flat = proposals.reshape(-1, proposals.shape[-1])
+        log_prob = model.log_prob_fn(flat).reshape(proposals.shape[:-1])
+        return proposals, log_prob, log_prob - self._log_approximation(proposals)
+
+    def _independent_proposal(self, model: Any, walkers: int) -> tuple[Array, Array, Array]:
+        # These do not depend on the walkers, so those of many steps are evaluated together.
+        if not self._ready:
+            count = min(self._steps_left * self.independent, _AHEAD)
+            noise = self._noise((count, walkers), self.degrees, self.degrees)
+            self._ready = list(zip(*self._weighed(model, noise), strict=True))
+        return self._ready.pop()
+
     def propose(self, model: Any, state: Any) -> tuple[Any, Array]:
-        z, walkers = state.coords, np.arange(len(state.coords))
-        weight = state.log_prob - self.log_approximation(z)
-        moved = np.zeros(len(z), dtype=bool)
-
-        def offer(proposals: Array, kind: int) -> None:
-            nonlocal weight, moved
-            # One vectorised call, without the loop over walkers in emcee's compute_log_prob.
-            log_prob = model.log_prob_fn(proposals.reshape(-1, z.shape[1])).reshape(
-                len(proposals), -1
-            )
-            weights = log_prob - self.log_approximation(proposals)
-            chosen, taken = np.full(len(z), -1), 0
-            for i, bar in enumerate(weights + self.rng.standard_exponential(weights.shape)):
-                better = bar > weight
-                weight, chosen[better] = np.where(better, weights[i], weight), i
-                taken += np.count_nonzero(better)
-            changed = chosen >= 0
-            picked = chosen[changed], walkers[changed]
-            z[changed], state.log_prob[changed] = proposals[picked], log_prob[picked]
-            self.accepted[kind] += taken
-            moved |= changed
-
-        if self.independent:
-            offer(self._noise((self.independent, len(z)), self.degrees, self.degrees), 0)
-        for _ in range(self.local):
-            noise = self._noise(
-                (1, len(z)), self.degrees + self.widths, self.degrees + self._squares(z)
-            )
-            offer(np.sqrt(1 - self.innovation**2) * z + self.innovation * noise, 1)
+        z, moved = state.coords, np.zeros(len(state.coords), dtype=bool)
+        weight = state.log_prob - self._log_approximation(z)
+        local, self._owed = divmod(self._owed + self.local, 1)
+        for kind in [0] * self.independent + [1] * int(local):
+            if kind:
+                noise = self._noise(
+                    (len(z),), self.degrees + self.widths, self.degrees + self._squares(z)
+                )
+                # Some short steps let a walker creep out of a corner that it cannot jump from.
+                size = self.innovation * self.rng.uniform(0.3, 1.3, (len(z), 1))
+                near = np.sqrt(1 - size**2) * z + size * noise
+                proposal, log_prob, offered = self._weighed(model, near)
+            else:
+                proposal, log_prob, offered = self._independent_proposal(model, len(z))
+            taken = offered + self.rng.standard_exponential(len(z)) > weight
+            np.copyto(z, proposal, where=taken[:, None])
+            np.copyto(state.log_prob, log_prob, where=taken)
+            np.copyto(weight, offered, where=taken)
+            self._accepted[kind] += np.count_nonzero(taken)
+            self._offered[kind] += len(z)
+            moved |= taken
+        self._steps_left -= 1
         return state, moved

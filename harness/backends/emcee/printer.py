@@ -4,7 +4,7 @@ from harness.backends.printing import ATOM, PRODUCT
 from harness.backends.python_printing import PythonPrinter, call, driver, indented
 from harness.model.distributions import Distribution
 from harness.model.evaluate import TRANSFORMS
-from harness.model.expressions import Expr, Product, Ref, Take, number, transform
+from harness.model.expressions import Expr, Product, Ref, Take, transform
 from harness.model.tree import Definition, Law, Model, Parameter
 
 _IMPORTS = {"np.": "import numpy as np", "special.": "from scipy import special"}
@@ -61,19 +61,11 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
         parts = {"u": free, "low": low, "high": high}
 
         def fill(node: Expr) -> Expr:
-            if isinstance(node, Ref):
-                return parts[node.name] or node
-            operands = getattr(node, "arguments", ())
-            return (
-                operands[1]
-                if getattr(node, "function", "") == "add" and operands[0] == number(0)
-                else node
-            )
+            return (parts[node.name] or node) if isinstance(node, Ref) else node
 
-        value, jacobian = (
-            e and self.expr(transform(e, fill)) for e in TRANSFORMS[bool(low), bool(high)]
-        )
-        return f"{self.names[parameter.name]} = {value}", jacobian
+        value, jacobian = TRANSFORMS[bool(low), bool(high)]
+        line = f"{self.names[parameter.name]} = {self.expr(transform(value, fill))}"
+        return line, self.expr(transform(jacobian, fill)) if jacobian else None
 
     def source(self) -> str:
         model, unpack, terms = self.model, [], []

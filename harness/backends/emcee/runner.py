@@ -71,10 +71,10 @@ class EmceeRunner:
 
     def log_density(self, probe: Probe) -> Densities | None:
         if self._constrain is None:
-            chosen = probe.only(self._sizes)
-            return chosen and Densities(
-                self._target(np.column_stack(list(chosen.values.values()))), over=tuple(self._sizes)
-            )
+            if (chosen := probe.only(self._sizes)) is None:
+                return None
+            points = np.column_stack(list(chosen.values.values()))
+            return Densities(self._target(points), over=tuple(self._sizes))
         if probe.points is None or probe.points.shape[1] != self._dimension:
             return None
         own = self._values(probe.points)

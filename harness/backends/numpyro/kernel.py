@@ -192,8 +192,8 @@ class Kernel:
         state = jax.eval_shape(self._begin, *first)
         lowered = {
             "begin": jax.jit(self._begin).lower(*first),
-            "advance": jax.jit(self._advance).lower(
-                state, 0, True, np.float64(0), 0, data, whitening
+            "advance": (
+                jax.jit(self._advance).lower(state, 0, True, np.float64(0), 0, data, whitening)
             ),
         }
         if not self.program.path:

@@ -91,10 +91,10 @@ class NumPyroRunner:
             own = probe.only(
                 {name: math.prod(shape) for name, shape in self._kernel.shapes.items()}
             )
-            return own and Densities(self._kernel.at_values(own.each()), over=tuple(own.values))
-        assert probe.points is not None
-        results = [self._functions["density"](point, self._data) for point in probe.points]
-        return Densities(*(np.array(part) for part in zip(*results, strict=True)))
+            if own is None:
+                return None
+            return Densities(self._kernel.at_values(own.each()), over=tuple(own.values))
+        return Densities.of(lambda point: self._functions["density"](point, self._data), probe)
 
     def sample(self, plan: Plan) -> Batch:
         self._plan, self._whitening = plan, jax.device_put(_whitening(plan))

@@ -79,9 +79,8 @@ class PyMCRunner:
         )
 
         def compile_once(folder: Path | None = None) -> None:
-            _generated[key] = _generated.pop(key, None) or _Generated(
-                program, plan.gaussian, self._sampler
-            )
+            if key not in _generated:
+                _generated[key] = _Generated(program, plan.gaussian, self._sampler)
             if folder:
                 (folder / "source").write_text(program.source)
 
@@ -103,13 +102,11 @@ class PyMCRunner:
                 {k: np.reshape(x, shapes[k]) for k, x in point.items()} for point in chosen.each()
             ]
             return Densities(np.array([density(point) for point in points]), over=tuple(shapes))
-        assert probe.points is not None
         code = self._own.bind(self.program, self._gaussian and self._gaussian.standard())
         function = (
             partial(self._own.native.evaluate, code) if self._own.native else self._own.function
         )
-        results = [tuple(map(np.array, function(point))) for point in probe.points]
-        return Densities(*(np.array(part) for part in zip(*results, strict=True)))
+        return Densities.of(function, probe)
 
     def sample(self, plan: Plan) -> Batch:
         self._ends: list[Chain] | None = None
@@ -119,10 +116,8 @@ class PyMCRunner:
 
     def resume(self, plan: Plan) -> Batch:
         # Neither sampler can pick up its own adaptation, so each round warms up from the last draw.
-        warmup, thin = (
-            STOCK_WARMUP[self._sampler] if plan.warmup is None else plan.warmup,
-            plan.thin or 1,
-        )
+        warmup = STOCK_WARMUP[self._sampler] if plan.warmup is None else plan.warmup
+        thin = plan.thin or 1
         code = self._own.bind(self.program, plan.gaussian) if self._own else self._code
         if code:
             chains = with_nutpie(code, plan, warmup, self._starts(plan))
@@ -135,10 +130,8 @@ class PyMCRunner:
                     for c, start in enumerate(self._starts(plan))
                     if start
                 ]
-            chains, free = (
-                with_own_nuts(model, plan, warmup, self._ends),
-                [x.name for x in model.free_RVs],
-            )
+            chains = with_own_nuts(model, plan, warmup, self._ends)
+            free = [x.name for x in model.free_RVs]
         self._ends = [{name: chain[name][-1] for name in free} for chain in chains]
         hidden = code.reparameterized_names if code else ()
         chains = [
@@ -149,7 +142,10 @@ class PyMCRunner:
             chains = [
                 chain | {"point__": plan.gaussian.colour(chain["point__"])} for chain in chains
             ]
-        algorithm = f"{'nutpie' if code else 'PyMC'} NUTS, {'Laplace-whitened' if plan.gaussian else 'adapted diagonal metric'}"
+        algorithm = (
+            f"{'nutpie' if code else 'PyMC'} NUTS,"
+            f" {'Laplace-whitened' if plan.gaussian else 'adapted diagonal metric'}"
+        )
         return nuts_batch(chains, {"algorithm": algorithm, "warmup": warmup, "thin": thin})
 
     def _starts(self, plan: Plan) -> list[Start]:
@@ -158,7 +154,8 @@ class PyMCRunner:
                 partial(_fixed, np.concatenate([np.ravel(x) for x in end.values()]))
                 for end in self._ends
             ]
-        return [self._own and partial(_jittered, self._own.graph.support_point())] * plan.chains
+        start = partial(_jittered, self._own.graph.support_point()) if self._own else None
+        return [start] * plan.chains
 
 
 def _fixed(point: Array, seed: int) -> Array:

@@ -129,7 +129,10 @@ draws = fit.stan_variables()""")
     def _likelihood(self, likelihood: Likelihood) -> str:
         law, response, weight = likelihood.law, likelihood.response, likelihood.weight
         if weight:
-            return f"target += dot_product({self.expr(weight)}, {self.expr(written_out(law, response))});"
+            return (
+                f"target += dot_product({self.expr(weight)},"
+                f" {self.expr(written_out(law, response))});"
+            )
         if law.distribution.stan:
             return f"{self.argument(response)} ~ {self.native(law)};"
         return self._increment(written_out(law, response))

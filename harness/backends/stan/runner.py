@@ -139,9 +139,11 @@ class StanRunner:
             if "step_size" not in options:
                 self._adapted = {
                     "metric": options.get("metric", "diag_e"),
-                    "inv_metric": options.get("inv_metric")
-                    if fit.inv_metric is None or plan.gaussian
-                    else list(fit.inv_metric),
+                    "inv_metric": (
+                        options.get("inv_metric")
+                        if fit.inv_metric is None or plan.gaussian
+                        else list(fit.inv_metric)
+                    ),
                     "step_size": [float(chain["stepsize__"][-1]) for chain in chains],
                 }
         self._ends = [

@@ -1,6 +1,7 @@
 """Finds the user's CmdStan or installs conda-forge's, and compiles programs with it."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -39,10 +40,9 @@ def _plain_alias(prefix: Path) -> Path:
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o022:
         raise BackendError(f"{links} is not this user's private folder. Remove it, and try again.")
     link = links / digest(str(prefix))
-    try:
+    # If the link exists, its name says that it already points there.
+    with contextlib.suppress(FileExistsError):
         link.symlink_to(prefix)
-    except FileExistsError:
-        pass  # Its name fixes where it points.
     return link
 
 
@@ -102,7 +102,7 @@ def activate(notify: Callable[[str], None]) -> str:
 
 
 def _header_options(notify: Callable[[str], None]) -> dict[str, str]:
-    """Precompile Stan's header for our own CmdStan, once a second program shows that it will pay."""
+    """Precompile the header of our own CmdStan, once a second program shows that it will pay."""
     home = Path(os.environ["CMDSTAN"])
     is_ours = home.resolve().is_relative_to(cache_root().resolve())
     if not is_ours or not any((cache_root() / "stan").glob("*/checksum")):

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from scipy import optimize, special, stats
+
+import harness
+from tests.support import QUICK, shipped
+
+
+def fit(config, frame, **settings):
+    return harness.fit(config, pd.DataFrame(frame), backend="emcee", **QUICK | settings)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    x, d = rng.normal(2, 1, 400), rng.integers(0, 2, 400)
+    eta = -1 + 0.3 * x**2 - 0.5 * d * x
+    columns = {"x": x, "d": d, "g": rng.choice(list("abc"), 400), "t": rng.uniform(1, 3, 400)}
+    return pd.DataFrame(
+        columns
+        | {
+            "yes": rng.binomial(1, special.expit(eta)),
+            "y": eta + rng.normal(size=400),
+            "k": rng.poisson(np.exp(x / 2)),
+        }
+    )
+
+
+def test_effects_follow_squares_interactions_and_factors(frame):
+    config = {
+        "formula": "yes ~ x * d + I(x^2) + g",
+        "family": "bernoulli",
+        "analysis": {"effects": ["x", "d", "g"]},
+    }
+    run, other = fit(config, frame), smf.logit("yes ~ x * d + I(x**2) + g", frame).fit(disp=0)
+    found = {
+        e["label"]: e["mle"] for e in run.analysis["effects"] if e["kind"] == "effect on average"
+    }
+
+    def mean(**values):
+        return other.predict(frame.assign(**values)).mean()
+
+    assert found["x"] == pytest.approx(
+        (mean(x=frame.x + 1e-5) - mean(x=frame.x - 1e-5)) / 2e-5, rel=1e-5
+    )
+    assert found["d"] == pytest.approx(mean(d=1) - mean(d=0), rel=1e-5)
+    assert found["g[c]"] == pytest.approx(mean(g="c") - mean(g="a"), rel=1e-5)
+    assert run.analysis["classical"]["statistics"]["pseudo R²"] == pytest.approx(other.prsquared)
+
+
+def test_a_linear_contrast_has_the_coefficients_robust_error(frame):
+    run = fit({"formula": "yes ~ x + d", "analysis": {"contrasts": {"d": {"d": [0, 1]}}}}, frame)
+    other = smf.ols("yes ~ x + d", frame).fit(cov_type="HC1")
+    (contrast,) = run.analysis["effects"]
+    assert (contrast["mle"], contrast["mle_error"]) == pytest.approx(
+        (other.params["d"], other.bse["d"])
+    )
+    outside = ((other.fittedvalues < 0) | (other.fittedvalues > 1)).mean()
+    assert run.analysis["classical"]["statistics"]["share outside [0, 1]"] == pytest.approx(outside)
+
+
+def test_poisson_with_an_offset_matches_statsmodels(frame):
+    run = fit({"formula": "k ~ x + offset(log(t))", "family": "poisson"}, frame)
+    other = smf.glm("k ~ x", frame, family=sm.families.Poisson(), offset=np.log(frame.t)).fit()
+    assert run.analysis["classical"]["coefficients"]["x"]["estimate"] == pytest.approx(
+        other.params["x"]
+    )
+    assert run.analysis["classical"]["statistics"]["AIC"] == pytest.approx(other.aic)
+    described = next(row for row in run.analysis["descriptive"] if row["column"] == "x")
+    assert (described["mean"], described["sd"]) == pytest.approx((frame.x.mean(), frame.x.std()))
+
+
+@pytest.mark.parametrize("words", [(0, 1), (False, True), ("no", "yes"), ("FALSE", "TRUE")])
+def test_a_boolean_response_keeps_its_sign(words):
+    frame = {"x": [0] * 4 + [1] * 4, "y": [words[i] for i in (1, 0, 0, 0, 1, 1, 1, 0)]}
+    run = fit({"formula": "y ~ x", "family": "bernoulli"}, frame)
+    assert run.analysis["classical"]["coefficients"]["x"]["estimate"] == pytest.approx(
+        2.197225, abs=1e-6
+    )
+
+
+def test_separation_has_a_posterior_but_no_maximum():
+    run = fit(
+        {"formula": "y ~ x", "family": "bernoulli"}, {"x": range(20), "y": [0] * 10 + [1] * 10}
+    )
+    assert (run.exit_status, run.analysis["classical"]) == (0, {"exists": False})
+
+
+def test_profile_intervals_and_unbounded_groups():
+    r, n = np.array([[3, 12], [0, 9], [7, 20], [10, 11], [5, 8], [6, 14]]), 20
+    frame = {"state": np.repeat(list("abcdef"), 2), "white": [0, 1] * 6, "r": r.ravel(), "n": n}
+    found = fit(shipped("hmda_states"), frame).analysis["unpooled"]["delta"]
+
+    def drop(delta, counts):
+        best = optimize.minimize_scalar(
+            lambda a: -stats.binom.logpmf(counts, n, special.expit([a, a + delta])).sum(), (-3, 0)
+        )
+        return stats.binom.logpmf(counts, n, counts / n).sum() + best.fun
+
+    assert found["estimate"][0] == pytest.approx(np.diff(special.logit(r[0] / n))[0], abs=1e-3)
+    for level, end in [(0, "low"), (0, "high"), (1, "low"), (2, "low"), (3, "high")]:
+        assert drop(found[end][level], r[level]) == pytest.approx(
+            stats.chi2.ppf(0.95, 1) / 2, abs=2e-3
+        )
+    assert found["estimate"][1:3] == found["high"][1:3] == [None, None]
+
+
+def test_power_scaling_names_the_prior_that_matters(frame):
+    config = {"formula": "y ~ x + d", "parameters": {"d": "normal(1, 0.1)"}}
+    found = fit(config, frame, sensitivity=True).analysis["sensitivity"]
+    by_name = {q["quantity"]: q for q in found["quantities"]}
+    assert (by_name["d"]["priors"], by_name["d"]["reading"]) == (["d"], "prior and data conflict")
+    calm = fit({"formula": "y ~ x + d"}, frame, sensitivity=True).analysis["sensitivity"]
+    assert calm["reliable"]
+    assert all(q["reading"] == "the data decide" for q in calm["quantities"])
+
+
+def test_only_top_level_priors_are_scaled():
+    found = harness.fit("hmda_states", backend="emcee").analysis["sensitivity"]
+    assert found["scaled"] == ["mu_alpha", "mu_delta", "sigma_alpha", "sigma_delta"]
+
+
+def test_leave_one_out_matches_the_closed_form():
+    y = np.random.default_rng(1).normal(size=30)
+    run = fit(
+        {"parameters": {"mu": "flat()"}, "likelihood": {"y": "normal(mu, 1)"}}, {"y": y}, loo=True
+    )
+    exact = stats.norm.logpdf(y, (y.sum() - y) / 29, np.sqrt(30 / 29)).sum()
+    assert run.analysis["loo"]["elpd"] == pytest.approx(exact, abs=0.15)
+
+
+def test_the_predictive_check_notices_overdispersion():
+    counts = np.random.default_rng(2).negative_binomial(1, 0.1, 200)
+    found = fit({"formula": "k ~ 1", "family": "poisson"}, {"k": counts}).analysis[
+        "posterior_predictive"
+    ]
+    p = {check["statistic"]: check["p"] for check in found["checks"]}
+    assert p["sd"] < 0.01
+    assert 0.3 < p["mean"] < 0.7

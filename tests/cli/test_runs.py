@@ -1,0 +1,195 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import psutil
+import pytest
+import xarray as xr
+
+import harness
+from harness.paths import cache_root
+from tests.support import COUNTS, ROOT, cli, command, result_of
+
+QUICK = ("backend=emcee", "sensitivity=false")
+SLOW = ("backend=emcee", "model=boston_full_6", "sampler.draws=2000000")
+
+
+def test_a_run_writes_its_files_and_can_be_fitted_again_from_them(tmp_path):
+    out = tmp_path / "my runs" / "a=1,b=2 (x)"
+    done = cli(*QUICK, f"hydra.run.dir='{out}'", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "reconstructed" in done.stdout
+    assert "Warning" not in done.stderr
+    result, summary = result_of(out), pd.read_csv(out / "summary.csv")
+    assert (result["format"], result["model"], result["verdict"]) == (1, "hmda_states", None)
+    assert list(summary)[:6] == ["backend", "parameter", "mean", "sd", "mcse_mean", "q2.5"]
+    with xr.open_datatree(out / "emcee.nc") as tree:
+        hawaii = float(tree.posterior["delta"].sel(state="HI").mean())
+    assert hawaii == pytest.approx(summary.set_index("parameter").at["delta[HI]", "mean"])
+    assert ElementTree.parse(out / "junit.xml").find("testsuite").get("failures") == "0"
+
+    cli(*QUICK, f"--config-dir={out}", "model=spec", "hydra.run.dir=again", cwd=tmp_path)
+    assert (tmp_path / "again/summary.csv").read_text() == (out / "summary.csv").read_text()
+    page = (out / "report.html").read_text()
+    (out / "report.html").unlink()
+    assert cli("task=report", f"run='{out}'", cwd=tmp_path).returncode == 0
+    assert (out / "report.html").read_text() == page
+
+    assert (
+        cli(*QUICK, "model.prior.mean_scale=-1", f"hydra.run.dir='{out}'", cwd=tmp_path).returncode
+        == 1
+    )
+    assert harness.load(out).result["fingerprint"] == result["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["model.parameters.sigma_delta=half_normal(1)"],
+            """'model.parameters.sigma_delta="half_normal(1)"'""",
+        ),
+        (["model=formula", "model.formula=y ~ x + (1|g)"], """'model.formula="y ~ x + (1|g)"'"""),
+        (
+            ["model=boston_probit_2", 'model.parameters.black="normal(0, 1)"'],
+            "'+model.parameters.black=",
+        ),
+        (["+seed=3"], "run.py seed=3"),
+        (["backend=stan,pymc"], "'backend=[stan,pymc]'"),
+        (["sampler.chain=2"], "Did you mean 'sampler.chains'"),
+        (["model=hmda_state"], "Did you mean 'hmda_states'"),
+        (
+            ["sd_prior=half_normal", "model.prior.sigma_upper=3"],
+            "nothing in the model uses this number",
+        ),
+        (["--no-such-flag"], "unrecognized"),
+    ],
+)
+def test_mistakes_show_the_mend(tmp_path, arguments, message):
+    done = cli(*arguments, cwd=tmp_path)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_an_unconverged_fit_has_status_4(tmp_path):
+    assert cli(*QUICK, "sampler.draws=40", "hydra.run.dir=out", cwd=tmp_path).returncode == 4
+    assert result_of(tmp_path / "out")["backends"]["emcee"]["status"] == "unconverged"
+
+
+def sampling(tmp_path):
+    """Start a long fit, and return it with its descendants once they are at work."""
+    process = subprocess.Popen(
+        command(*SLOW, "hydra.run.dir=out"),
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    assert any("sampling" in line for line in process.stderr)
+    time.sleep(0.5)
+    return process, psutil.Process(process.pid).children(recursive=True)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_no_process_and_no_result(tmp_path, ending):
+    process, workers = sampling(tmp_path)
+    process.send_signal(ending)
+    assert "Traceback" not in process.communicate(timeout=20)[1]
+    assert workers
+    assert [p for p in psutil.wait_procs(workers, timeout=3)[1] if p.status() != "zombie"] == []
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [".hydra"]
+
+
+def test_a_killed_worker_is_a_clear_failure(tmp_path):
+    process, workers = sampling(tmp_path)
+    workers[0].kill()
+    assert "killed by SIGKILL" in process.communicate(timeout=30)[0]
+    assert process.returncode == 1
+
+
+def test_the_time_limit_aborts_a_fit():
+    with pytest.raises(harness.HarnessError, match="time limit"):
+        harness.fit("boston_full_6", backend="emcee", time_limit=0.5, sampler={"draws": 10**6})
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
+def test_a_full_disk_leaves_no_finished_run(tmp_path, quickly_fitted):
+    run = quickly_fitted("boston_lpm_1")
+    run.save(tmp_path)
+    (tmp_path / f".emcee.nc.{os.getpid()}.partial").symlink_to("/dev/full")
+    with pytest.raises(harness.HarnessError, match="No space left"):
+        run.save(tmp_path)
+    assert not (tmp_path / "result.json").exists()
+
+
+def test_four_cold_jobs_share_one_build_in_an_awkward_cache(tmp_path):
+    cache = tmp_path / "my cache (2), a=1"
+    environment = {key: x for key, x in os.environ.items() if key != "CMDSTAN"} | {
+        "PPL_HARNESS_CACHE": str(cache)
+    }
+    arguments = [
+        "backend=stan",
+        "sensitivity=false",
+        "model=formula",
+        f"model.data={COUNTS}",
+        'model.formula="white ~ 1"',
+    ]
+    jobs = [
+        subprocess.Popen(
+            command(*arguments, f"hydra.run.dir={i}"),
+            cwd=tmp_path,
+            env=environment,
+            stdout=subprocess.DEVNULL,
+        )
+        for i in range(4)
+    ]
+    assert [job.wait() for job in jobs] == [0] * 4
+    assert sum(result_of(tmp_path / str(i))["backends"]["stan"]["compiled"] for i in range(4)) == 1
+    assert cache != cache_root()
+
+
+def test_the_api_needs_no_main_guard_and_no_hydra(tmp_path):
+    script = (
+        "import sys, harness\nrun = harness.fit('boston_lpm_1', backend='emcee',"
+        " sensitivity=False)\n"
+    )
+    (tmp_path / "script.py").write_text(
+        script + "print(run.exit_status, 'hydra' in sys.modules, 'harness.hmda' in sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout == "0 False False\n", done.stderr
+
+
+def test_the_tutorial(tmp_path):
+    """Run each shell block of the tutorial, and write each YAML block to the file that it names."""
+    blocks = (ROOT / "docs/tutorial.md").read_text().split("```")[1::2]
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    output = ""
+    for language, _, text in (block.partition("\n") for block in blocks):
+        if language == "yaml":
+            path = tmp_path / text.splitlines()[0].removeprefix("# ")
+            path.parent.mkdir(parents=True)
+            path.write_text(text)
+        elif language == "sh":
+            done = subprocess.run(
+                ["bash", "-ec", text], cwd=tmp_path, env=environment, capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stdout + done.stderr
+            output += done.stdout
+    assert "Verdict: agree" in output
+    # lme4's estimates for sleepstudy, with their standard errors.
+    means = pd.read_csv(tmp_path / "first/summary.csv").groupby("parameter")["mean"].mean()
+    assert (means["Intercept"], means["Days"]) == pytest.approx((251.405, 10.467), abs=0.5)
+    assert means[["sd_Subject_Intercept", "sd_Subject_Days", "sigma"]].tolist() == pytest.approx(
+        [24.74, 5.92, 25.59], rel=0.1
+    )

@@ -1,0 +1,179 @@
+"""Seeded random specs, each with its log density written separately in SciPy."""
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+# For each distribution: the kind of each argument, and SciPy's version of it.
+SCIPY = {
+    "normal": ("rp", stats.norm),
+    "half_normal": ("p", lambda s: stats.halfnorm(0, s)),
+    "student_t": ("prp", stats.t),
+    "half_student_t": ("pp", stats.t),
+    "cauchy": ("rp", stats.cauchy),
+    "half_cauchy": ("p", lambda s: stats.halfcauchy(0, s)),
+    "laplace": ("rp", stats.laplace),
+    "lognormal": ("rp", lambda m, s: stats.lognorm(s, scale=np.exp(m))),
+    "exponential": ("p", lambda rate: stats.expon(scale=1 / rate)),
+    "gamma": ("pp", lambda a, rate: stats.gamma(a, scale=1 / rate)),
+    "inverse_gamma": ("pp", lambda a, scale: stats.invgamma(a, scale=scale)),
+    "beta": ("pp", stats.beta),
+    "bernoulli": ("u", stats.bernoulli),
+    "binomial": ("nu", stats.binom),
+    "poisson": ("p", stats.poisson),
+    "negative_binomial": ("pp", lambda mean, k: stats.nbinom(k, k / (k + mean))),
+}
+DISCRETE = ("bernoulli", "binomial", "poisson", "negative_binomial")
+CONTINUOUS = tuple(name for name in SCIPY if name not in DISCRETE)
+ON_THE_LINE = ("normal", "student_t", "cauchy", "laplace")
+LINKS = {
+    "u": [
+        ("logistic({})", special.expit),
+        ("normal_cdf({})", special.ndtr),
+        ("1 - exp(-exp({}))", lambda x: -np.expm1(-np.exp(x))),
+        ("0.1 + 0.8 * logistic({})", lambda x: 0.1 + 0.8 * special.expit(x)),
+    ],
+    "p": [("exp({})", np.exp), ("0.5 + ({}) ** 2", lambda x: 0.5 + x**2)],
+    "r": [("{}", lambda x: x), ("-abs({}) / 2", lambda x: -np.abs(x) / 2)],
+}
+ROWS, LEVELS = 12, 3
+
+
+def log_pdf(name, x, *arguments):
+    if name == "half_student_t":
+        return stats.t(arguments[0], 0, arguments[1]).logpdf(x) + np.log(2)
+    law = SCIPY[name][1](*arguments)
+    return law.logpmf(x) if name in DISCRETE else law.logpdf(x)
+
+
+class RandomSpec:
+    """`config` and `frame` describe a model, and `log_density` is what it should mean."""
+
+    def __init__(self, seed, priors, likelihoods):
+        self.rng = rng = np.random.default_rng(seed)
+        self.config = {
+            "parameters": {"b": "normal(0, 1)", "s": "half_normal(1)", "u": "normal(b, s, by=g)"},
+            "likelihood": {},
+        }
+        self.frame = pd.DataFrame(
+            {
+                "x": rng.choice([-0.7, 0.2, 0.9], ROWS),
+                "g": np.arange(ROWS) % LEVELS,
+                "n": rng.integers(1, 9, ROWS),
+                "row": range(ROWS),
+            }
+        )
+        self.terms = [
+            lambda v: (
+                stats.norm.logpdf(v["b"])
+                + stats.halfnorm.logpdf(v["s"])
+                + stats.norm.logpdf(v["u"], v["b"], v["s"]).sum()
+            )
+        ]
+        self.known = {"r": ["b"], "p": ["s"]}
+        for i, name in enumerate(priors):
+            self._prior(f"p{i}", name)
+        for i, name in enumerate(likelihoods):
+            self._likelihood(f"y{i}", name)
+
+    def _scalar(self, kind):
+        if self.rng.random() < 0.5:
+            number = round(self.rng.uniform(1, 3), 2)
+            return str(number), lambda v: number
+        name = str(self.rng.choice(self.known[kind]))
+        return name, lambda v: v[name]
+
+    def _prior(self, parameter, name):
+        bounds, suffix = (-np.inf, np.inf), ""
+        if name.startswith("truncated_"):
+            name = name.removeprefix("truncated_")
+            suffix, bounds = [
+                (", lower=0.5", (0.5, np.inf)),
+                (", upper=2", (-np.inf, 2)),
+                (", lower=0.5, upper=2", (0.5, 2)),
+            ][self.rng.integers(3)]
+        if name in ("flat", "half_flat", "uniform"):
+            self.config["parameters"][parameter] = (
+                "uniform(b, b + s + 1)" if name == "uniform" else f"{name}()"
+            )
+            self.terms.append(lambda v: -np.log(v["s"] + 1) * (name == "uniform"))
+            return
+        texts, values = zip(*map(self._scalar, SCIPY[name][0]), strict=True)
+        self.config["parameters"][parameter] = f"{name}({', '.join(texts)}{suffix})"
+
+        def term(v):
+            arguments = [value(v) for value in values]
+            kept = np.diff(SCIPY[name][1](*arguments).cdf(bounds))[0] if suffix else 1
+            return log_pdf(name, v[parameter], *arguments) - np.log(kept)
+
+        self.terms.append(term)
+        self.known["r" if name in ON_THE_LINE else "p"].append(parameter)
+
+    def _predictor(self, kind, link):
+        text, inverse = LINKS[kind][
+            self.rng.integers(len(LINKS[kind])) if link is None else int(link)
+        ]
+        x, g, slope = (
+            self.frame["x"].to_numpy(),
+            self.frame["g"].to_numpy(),
+            str(self.rng.choice(self.known["r"])),
+        )
+        if self.rng.random() < 0.5:
+            return text.format(f"b - {slope} * x / 2"), lambda v: inverse(v["b"] - v[slope] * x / 2)
+        return text.format(f"u[g] + {slope} * x"), lambda v: inverse(v["u"][g] + v[slope] * x)
+
+    def _likelihood(self, response, wish):
+        name, _, link = wish.partition(":")
+        kinds, trials = SCIPY[name][0], self.frame["n"].to_numpy()
+        main = kinds.index("r") if "r" in kinds else kinds.index("u") if "u" in kinds else 0
+        parts = [
+            (
+                ("n", lambda v: trials)
+                if kind == "n"
+                else self._predictor(kind, link or None)
+                if i == main
+                else self._scalar(kind)
+            )
+            for i, kind in enumerate(kinds)
+        ]
+        y = self.rng.uniform(0.1, 0.9, ROWS)
+        self.frame[response] = y = (
+            np.round(y * (1 if name == "bernoulli" else trials)) if name in DISCRETE else y
+        )
+        first = int(self.rng.integers(3))
+        self.config["likelihood"][response] = (
+            f"{name}({', '.join(text for text, _ in parts)}, where=row >= {first})"
+        )
+        self.terms.append(
+            lambda v: log_pdf(name, y, *(value(v) for _, value in parts))[first:].sum()
+        )
+
+    def log_density(self, values):
+        values = {name: np.squeeze(x) for name, x in values.items()}
+        return float(sum(term(values) for term in self.terms))
+
+
+def small(seed):
+    rng = np.random.default_rng([seed, 1])
+    priors = [
+        *CONTINUOUS,
+        "uniform",
+        "truncated_normal",
+        "truncated_cauchy",
+        "truncated_exponential",
+    ]
+    return RandomSpec(seed, rng.choice(priors, 3).tolist(), rng.choice(list(SCIPY), 2).tolist())
+
+
+def whole_language(seed):
+    """Every distribution as a prior, and every count with every link, in one model."""
+    priors = [
+        *CONTINUOUS,
+        "uniform",
+        "flat",
+        "half_flat",
+        "truncated_normal",
+        "truncated_lognormal",
+    ]
+    links = [f"{name}:{i}" for name in DISCRETE for i in range(len(LINKS[SCIPY[name][0][-1]]))]
+    return RandomSpec(seed, priors, [*links, "normal:0", "student_t", "gamma"])

@@ -1,0 +1,68 @@
+import re
+from xml.etree import ElementTree
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.report import study_figures
+from tests.support import QUICK, ROOT, rows
+
+NASTY = ["<b>x</b>", "=cmd()", "a|b", 'it\'s "q"', "[red]", "x/y"]
+
+
+def test_users_text_stays_text(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "<i>g</i>": NASTY * 10,
+            "=x/2": rng.normal(size=60),
+            "draw": rng.normal(size=60),
+            "y": rng.normal(size=60),
+        }
+    )
+    config = {
+        "title": "<script>alert(1)</script>",
+        "formula": "y ~ `=x/2` + draw + (1 | `<i>g</i>`)",
+    }
+    run = harness.fit(config, frame, backend="emcee", output=tmp_path, **QUICK)
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert not re.search(r"<b>|<i>g|<script|https?://", page)
+    assert not re.search(r"(?<!\\)<", (tmp_path / "summary.md").read_text())
+    assert ",'=x/2," in (tmp_path / "summary.csv").read_text()
+    assert "cmd" not in (tmp_path / "programs/model_emcee.py").read_text()
+    ElementTree.parse(tmp_path / "junit.xml")
+    stored = harness.load(tmp_path)
+    pd.testing.assert_frame_equal(stored.summary, run.summary, check_dtype=False)
+    assert stored.posterior("emcee").labels == run.posterior("emcee").labels
+    assert np.array_equal(stored.posterior("emcee").draws, run.posterior("emcee").draws)
+
+
+def test_arviz_reads_the_draws_and_finds_the_same_intervals(quickly_fitted):
+    run = quickly_fitted("boston_probit_2")
+    theirs, ours = az.summary(run.draws(), ci_prob=0.95, ci_kind="hdi", round_to="none"), rows(run)
+    assert theirs[["mean", "hdi95_lb", "hdi95_ub"]].to_numpy() == pytest.approx(
+        ours.loc[theirs.index, ["mean", "hdi_low", "hdi_high"]].to_numpy()
+    )
+    assert theirs["ess_bulk"].to_numpy() == pytest.approx(
+        ours.loc[theirs.index, "ess_bulk"], rel=0.25
+    )
+
+
+def test_a_forest_of_thousands_of_groups_stays_small():
+    mean = np.random.default_rng(0).normal(size=3000)
+    figure = study_figures._forest(
+        "u", [f"g{i}" for i in range(3000)], {"pooled": (mean, mean - 1, mean + 1)}
+    )
+    assert len(figure.svg) < 50_000
+    assert f"Highest: g{mean.argmax()}" in figure.note
+
+
+def test_a_run_stored_in_format_1_opens_whole(tmp_path):
+    run = harness.load(ROOT / "tests/reference/format_1")
+    assert run.draws().posterior["p"].mean() == pytest.approx(rows(run).at["p", "mean"])
+    run.save(tmp_path)
+    assert "The fit converged" in (tmp_path / "report.html").read_text()

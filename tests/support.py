@@ -1,0 +1,61 @@
+"""Helpers that several test modules share."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harness import api, configs
+from harness.spec.build import build
+
+ROOT = Path(__file__).parents[1]
+COUNTS = ROOT / "conf/data/hmda_2017/reconstructed_counts.csv"
+BACKENDS = ("stan", "numpyro", "pymc", "emcee")
+QUICK = {"sensitivity": False}
+
+
+def shipped(name):
+    return configs.load(configs.shipped("model", name))
+
+
+def problem(frame=None, /, **config):
+    return build(config, "mine.yaml", None if frame is None else pd.DataFrame(frame))
+
+
+def loaded(config, frame, backends=BACKENDS, **settings):
+    """Return a job whose programs are compiled, for tests that look at densities."""
+    job = api.job(config, frame, backends, {}, settings)
+    job.compile()
+    assert [c.error for c in job.live] == [None] * len(job.live)
+    return job
+
+
+def densities(contender, points):
+    return contender.request("log_density", contender.probe(np.atleast_2d(points)))[0]
+
+
+def rows(run, backend=None):
+    return run.summary[run.summary["backend"] == (backend or run.fitted[0])].set_index("parameter")
+
+
+def assert_mean(row, expected, error=0.0):
+    assert abs(row["mean"] - expected) < 4.5 * np.hypot(row["mcse_mean"], error), row
+
+
+def assert_sd(row, expected):
+    assert abs(np.log(row["sd"] / expected)) < 4.5 / np.sqrt(row["ess_tail"]), row
+
+
+def command(*arguments):
+    return [sys.executable, str(ROOT / "run.py"), *map(str, arguments)]
+
+
+def cli(*arguments, cwd, env=None):
+    return subprocess.run(command(*arguments), cwd=cwd, env=env, capture_output=True, text=True)
+
+
+def result_of(folder):
+    return json.loads((Path(folder) / "result.json").read_text())
