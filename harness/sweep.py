@@ -95,7 +95,9 @@ class Point:
         rows = self.run.estimates().to_dict("index")
         wanted = self.run.analysis.get("interest") or list(rows)[:10]
         names = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
-        found = {str(label): {new: rows[label][old] for old, new in names.items()} for label in wanted}
+        found = {
+            str(label): {new: rows[label][old] for old, new in names.items()} for label in wanted
+        }
         contrasts = (e for e in self.run.analysis.get("effects", ()) if e["kind"] == "contrast")
         return found | {
             e["label"]: {key: e[key] for key in names.values()}

@@ -5,9 +5,11 @@ from __future__ import annotations
 import keyword
 import re
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar
 
 from harness.backends.protocol import Program
+from harness.model.evaluate import TRANSFORMS
 from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, number, transform
 from harness.model.functions import FUNCTIONS
 from harness.model.tree import Law, Model, unused
@@ -22,7 +24,7 @@ _KEYWORDS = """
     transformed generated lower upper offset multiplier jacobian print reject fatal_error profile
     return break continue void get_lp chain draw np jnp jax numpyro dist constraints pm pt special
     range sum dict coords point values log_prob constrain dimension lp log_Phi log_ndtr ndtr
-    softplus log1m_exp is_positive Interval
+    softplus log1m_exp is_positive
 """
 _RESERVED = frozenset([*_KEYWORDS.split(), *keyword.kwlist])
 
@@ -62,7 +64,11 @@ class Printer(ABC):
         return name
 
     @abstractmethod
-    def source(self) -> str: ...
+    def _write(self) -> str: ...
+
+    @cached_property
+    def source(self) -> str:
+        return self._write()
 
     def program(self, options: dict[str, Any] | None = None) -> Program:
         inputs: dict[str, Any] = {name: self.model.sizes[dim] for dim, name in self.sizes.items()}
@@ -70,7 +76,7 @@ class Printer(ABC):
             shift = self.first_index * (item.kind == "index")
             inputs[self.names[name]] = (item.value + shift)[...] if shift else item.value
         names = {name: self.names[name] for name in self.model.slices}
-        return Program(self.backend, self.source(), inputs, names, options=options or {})
+        return Program(self.backend, self.source, inputs, names, options=options or {})
 
     def helper_sources(self) -> list[str]:
         return [source for name, source in self.helpers.items() if name in self._used_helpers]
@@ -141,3 +147,14 @@ def written_out(law: Law, x: Expr, weight: Expr | None = None) -> Expr:
         law.distribution.formula, lambda e: arguments[e.name] if isinstance(e, Ref) else e
     )
     return weight * density if weight else density
+
+
+def constrained(free: Expr, low: Expr | None, high: Expr | None) -> tuple[Expr, Expr | None]:
+    """Return a free variable's value within bounds, and the log Jacobian."""
+    parts = {"u": free, "low": low, "high": high}
+
+    def fill(node: Expr) -> Expr:
+        return (parts[node.name] or node) if isinstance(node, Ref) else node
+
+    value, jacobian = TRANSFORMS[bool(low), bool(high)]
+    return transform(value, fill), transform(jacobian, fill) if jacobian else None

@@ -17,7 +17,8 @@ def schedule(settings: Settings, contenders: int) -> list[int]:
     if sampler.draws and contenders == 1 and not settings.check.baseline:
         return sizes
     while sizes[-1] * sampler.chains < settings.check.max_draws:
-        sizes.append(4 * sizes[-1] if sizes[-1] * sampler.chains < 6000 else sizes[-1] * 8 // 5)
+        total = sizes[-1] * sampler.chains
+        sizes.append(sizes[-1] * 5 // 2 if total < 10_000 else sizes[-1] * 8 // 5)
     return sizes
 
 

@@ -265,6 +265,12 @@ _STABLE = [
         "binomial_logit({n}, {eta})", "Binomial({n}, logits={eta})",
         "Binomial(n={n}, logit_p={eta})",
     ),
+    # x successes among n Bernoulli rows that have one predictor: a binomial with no constant.
+    Distribution(
+        "bernoulli_logit_counts", {"n": COUNT, "eta": REAL}, COUNT,
+        lambda x, n, eta: x * eta - n * softplus(eta),
+        None,
+    ),
     Distribution(
         "binomial_probit", {"n": COUNT, "eta": REAL}, COUNT,
         lambda x, n, eta: _choose(n, x) + x * log_cdf(eta) + (n - x) * log_cdf(-eta),

@@ -15,7 +15,7 @@ from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Call, Expr, Product, Ref, call, number, total
 from harness.model.tree import Factor, Input, Law, Likelihood, Model
 
-_AS_BINOMIAL = {"bernoulli": "binomial", "bernoulli_logit": "binomial_logit"}
+_AS_BINOMIAL = {"bernoulli": "binomial", "bernoulli_logit": "bernoulli_logit_counts"}
 # One weighted row for each outcome needs half the special functions of a binomial.
 _WEIGHTED = ("bernoulli_probit", "bernoulli_cloglog")
 

@@ -156,5 +156,5 @@ def test_the_programs_in_models_are_current(name, backend):
     path = ROOT / "models" / name / printer.filename
     if os.environ.get("UPDATE_MODELS"):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(printer.source())
-    assert path.read_text() == printer.source(), "Run this test with UPDATE_MODELS=1."
+        path.write_text(printer.source)
+    assert path.read_text() == printer.source, "Run this test with UPDATE_MODELS=1."

@@ -65,7 +65,12 @@ class Ensemble:
 
     def draw(self, target: LogProb, plan: Plan, rng: np.random.Generator) -> Array:
         self.evaluations = 0
-        thin = (plan.thin or 1) * (plan.effort if self.move else STOCK_THIN)
+        thin = STOCK_THIN
+        if self.move:
+            thin = min(
+                plan.effort, math.ceil(MAX_MOVES / (self.move.independent + self.move.local))
+            )
+        thin *= plan.thin or 1
         return self.run(target, math.ceil(plan.draws / TUNED_WALKERS), thin, rng).swapaxes(0, 1)
 
 

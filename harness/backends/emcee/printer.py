@@ -1,10 +1,9 @@
 """Prints a model as a NumPy log density that takes all of an ensemble's walkers at once."""
 
-from harness.backends.printing import ATOM, PRODUCT
+from harness.backends.printing import ATOM, PRODUCT, constrained
 from harness.backends.python_printing import PythonPrinter, call, driver, indented
 from harness.model.distributions import Distribution
-from harness.model.evaluate import TRANSFORMS
-from harness.model.expressions import Expr, Product, Ref, Take, transform
+from harness.model.expressions import Expr, Product, Ref, Take
 from harness.model.tree import Definition, Law, Model, Parameter
 
 _IMPORTS = {"np.": "import numpy as np", "special.": "from scipy import special"}
@@ -58,16 +57,11 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
         free = Ref(parameter.dim, f"free {parameter.name}")
         self.names[free.name] = f"point[..., {where}]"
         low, high = (bound and self.model.inlined(bound) for bound in parameter.law.bounds)
-        parts = {"u": free, "low": low, "high": high}
+        value, jacobian = constrained(free, low, high)
+        line = f"{self.names[parameter.name]} = {self.expr(value)}"
+        return line, self.expr(jacobian) if jacobian else None
 
-        def fill(node: Expr) -> Expr:
-            return (parts[node.name] or node) if isinstance(node, Ref) else node
-
-        value, jacobian = TRANSFORMS[bool(low), bool(high)]
-        line = f"{self.names[parameter.name]} = {self.expr(transform(value, fill))}"
-        return line, self.expr(transform(jacobian, fill)) if jacobian else None
-
-    def source(self) -> str:
+    def _write(self) -> str:
         model, unpack, terms = self.model, [], []
         scalars, vectors = 0, list[str]()
 

@@ -64,7 +64,7 @@ draws = mcmc.get_samples()""")
             "numpyro.sample", [f'"{site}"', f"dist.{self.native(law)}", f"obs={name}"]
         )
 
-    def source(self) -> str:
+    def _write(self) -> str:
         self._observed: set[str] = set()
         statements: list[Statement] = []
         for step in self.model.steps:

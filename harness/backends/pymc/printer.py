@@ -1,14 +1,13 @@
 """Prints a model as a function that builds a PyMC model."""
 
-from harness.backends.printing import written_out
+from harness.backends.printing import PRODUCT, constrained, written_out
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
-from harness.model.expressions import Expr
+from harness.model.expressions import Expr, Ref
 from harness.model.tree import Definition, Law, Likelihood, Parameter
 
 _IMPORTS = {
     "pm.": "import pymc as pm",
     "pt.": "import pytensor.tensor as pt",
-    "Interval(": "from pymc.distributions.transforms import Interval",
 }
 
 
@@ -35,15 +34,19 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
 
     def _parameter(self, parameter: Parameter) -> str:
         name, law, extra = self.names[parameter.name], parameter.law, self._dims(parameter.dim)
-        if law.truncated:
-            low, high = law.bounds
-            inside = (low + high) / 2 if low and high else low + 1 if low else high and high - 1
-            assert inside is not None
-            shape = self.sizes[parameter.dim] if parameter.dim else "()"
-            bounds = ", ".join(self.expr(bound) if bound else "None" for bound in (low, high))
-            extra.append(f"default_transform=Interval(bounds_fn=lambda *_: ({bounds}))")
-            extra.append(f"initval=pt.full({shape}, {self.expr(inside)})")
-        return self._variable(f"{name} = ", name, law, *extra)
+        if not law.truncated:
+            return self._variable(f"{name} = ", name, law, *extra)
+        # PyMC's transforms cannot take their bounds from pm.Data, so this one is written out.
+        free = self.names[" free"] = self.claim(f"{name}_free")
+        value, jacobian = constrained(Ref(parameter.dim, " free"), *law.bounds)
+        prior = f"pm.logp(pm.{str(self.native(law)).replace('(', '.dist(', 1)}, {name})"
+        density = f"{prior} + {self.expr(jacobian, PRODUCT)}" if jacobian else prior
+        lines = [
+            call(f"{free} = pm.Flat", [f'"{free}"', *extra]),
+            call(f"{name} = pm.Deterministic", [f'"{name}"', self.expr(value), *extra]),
+            call("pm.Potential", [f'"{self.claim(f"{name}_prior")}"', density]),
+        ]
+        return "\n".join(lines)
 
     def _likelihood(self, likelihood: Likelihood) -> str:
         law, response = likelihood.law, likelihood.response
@@ -53,7 +56,7 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
             return self._potential(site, written_out(law, response, likelihood.weight))
         return self._variable("", site, law, f"observed={name}", *self._dims(response.dim))
 
-    def source(self) -> str:
+    def _write(self) -> str:
         model, body = self.model, []
         for key, item in model.inputs.items():
             name = self.names[key]

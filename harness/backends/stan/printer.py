@@ -62,7 +62,11 @@ draws = fit.stan_variables()""")
 
     def ref(self, ref: Ref) -> str:
         item, name = self.model.inputs.get(ref.name), self.names[ref.name]
-        return f"to_vector({name})" if item and item.kind == "count" else name
+        if item is None or item.kind != "count":
+            return name
+        if self._is_precomputing:
+            return f"to_vector({name})"
+        return self._precompute(ref, f"{name}_real")
 
     def argument(self, expr: Expr) -> str:
         return self.names[expr.name] if isinstance(expr, Ref) else self.expr(expr)
@@ -81,7 +85,7 @@ draws = fit.stan_variables()""")
     def call(self, expr: Call) -> tuple[str, int]:
         read = names_in(expr)
         if expr.dim and read <= self.model.inputs.keys() and not self._is_precomputing:
-            return self._precompute(expr, min(read)), ATOM
+            return self._precompute(expr, f"{min(read)}_term"), ATOM
         a, b = expr.arguments[0], expr.arguments[-1]
         if expr.function == "power":
             is_square = b == number(2)
@@ -94,9 +98,9 @@ draws = fit.stan_variables()""")
             return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT
         return super().call(expr)
 
-    def _precompute(self, expr: Expr, source: str) -> str:
+    def _precompute(self, expr: Expr, wish: str) -> str:
         if expr not in self._precomputed:
-            name = self._precomputed[expr] = self.claim(f"{source}_term")
+            name = self._precomputed[expr] = self.claim(wish)
             self._is_precomputing = True
             self._transformed_data.append(f"{self._type(expr.dim)} {name} = {self.expr(expr)};")
             self._is_precomputing = False
@@ -123,21 +127,26 @@ draws = fit.stan_variables()""")
         limits = f"<{', '.join(bounds)}>" if bounds else ""
         return f"{self._type(parameter.dim, limits)} {self.names[parameter.name]};"
 
+    def _sum(self, term: Expr) -> str:
+        """Sum a term, with no vector in between where a dot product will do."""
+        if isinstance(term, Call) and all(part.dim for part in term.arguments):
+            a, b = term.arguments[0], term.arguments[-1]
+            if term.function == "multiply":
+                return f"dot_product({self.expr(a)}, {self.expr(b)})"
+            if term.function == "subtract" and getattr(b, "function", "") == "multiply":
+                return f"{self._sum(a)} - {self._sum(b)}"
+        return f"sum({self.expr(term)})" if term.dim else self.expr(term)
+
     def _increment(self, term: Expr) -> str:
-        return f"target += sum({self.expr(term)});" if term.dim else f"target += {self.expr(term)};"
+        return f"target += {self._sum(term)};"
 
     def _likelihood(self, likelihood: Likelihood) -> str:
         law, response, weight = likelihood.law, likelihood.response, likelihood.weight
-        if weight:
-            return (
-                f"target += dot_product({self.expr(weight)},"
-                f" {self.expr(written_out(law, response))});"
-            )
-        if law.distribution.stan:
+        if law.distribution.stan and not weight:
             return f"{self.argument(response)} ~ {self.native(law)};"
-        return self._increment(written_out(law, response))
+        return self._increment(written_out(law, response, weight))
 
-    def source(self) -> str:
+    def _write(self) -> str:
         model, statements = self.model, []
         for step in model.steps:
             name = self.names[step.name]

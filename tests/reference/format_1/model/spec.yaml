@@ -1,0 +1,7 @@
+name: coin
+parameters:
+  p: beta(1, 1)
+likelihood:
+  r: binomial(4, p)
+data: data.parquet
+note: ''
