@@ -1,7 +1,10 @@
 """The errors that reach a user as a message, with no traceback."""
 
 import difflib
+import sys
+import traceback
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 
 class HarnessError(Exception):
@@ -31,3 +34,14 @@ def listed(items: Sequence[object], most: int = 5) -> str:
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def explain(error: BaseException) -> str:
+    """Return an error in one line, with its place if that is in the user's own code."""
+    if isinstance(error, HarnessError):
+        return str(error)
+    libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parent))
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if not f.filename.startswith(libraries) and Path(f.filename).is_file()]
+    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {str(error).strip()[:1500]}{where}"

@@ -36,7 +36,7 @@ def _descriptive(problem: Problem) -> list[dict[str, Any]]:
                 {
                     "column": name,
                     "mean": np.nanmean(x),
-                    "sd": np.nanstd(x, ddof=1),
+                    "sd": pd.Series(x).std(),
                     "min": low,
                     "median": median,
                     "max": high,

@@ -52,6 +52,16 @@ class Worker:
             )
         self._lock = threading.Lock()
         self._timed_out = False
+        threading.Thread(target=self._outlive, daemon=True).start()
+
+    def _outlive(self) -> None:
+        # A dead worker's children would hold its pipes open, and a request would wait for ever.
+        self.process.wait()
+        self._kill_group()
+
+    def _kill_group(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
 
     def request(
         self,
@@ -113,12 +123,10 @@ class Worker:
         return None
 
     def stop(self) -> None:
-        if self._scratch:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+        if self.process.returncode is None:
+            self._kill_group()
         self.process.wait()
-        scratch, self._scratch = self._scratch, ""
-        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 _workers: dict[tuple[str, Path, int], Worker] = {}

@@ -10,10 +10,9 @@ import threading
 import time
 import traceback
 from importlib import import_module
-from pathlib import Path
 from typing import IO, Any
 
-from harness.errors import HarnessError
+from harness.errors import explain
 
 
 def _listen(stream: IO[bytes], requests: queue.Queue[bytes]) -> None:
@@ -22,19 +21,6 @@ def _listen(stream: IO[bytes], requests: queue.Queue[bytes]) -> None:
     # The harness is gone, however it ended. Take any compiler or sampler down too.
     shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, HarnessError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if "site-packages" not in f.filename and "/harness/" not in f.filename]
-    where = (
-        f" ({own[-1].filename}, line {own[-1].lineno})"
-        if own and Path(own[-1].filename).is_file()
-        else ""
-    )
-    return f"{type(error).__name__}: {str(error).strip()[:1500]}{where}"
 
 
 def serve(backend: str) -> None:
@@ -64,7 +50,7 @@ def serve(backend: str) -> None:
                 result = getattr(runners[name], method)(*arguments)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            send("error", _explain(error))
+            send("error", explain(error))
         else:
             send("result", result, time.perf_counter() - started)
 

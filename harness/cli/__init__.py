@@ -6,6 +6,7 @@ import sys
 from typing import NoReturn
 
 import hydra
+from hydra._internal.utils import get_args_parser
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
@@ -34,6 +35,9 @@ def _task(config: DictConfig) -> None:
 def _run() -> int:
     failure = 0
     try:
+        # Hydra alone refuses overrides on both sides of a flag.
+        overrides = get_args_parser().parse_intermixed_args().overrides
+        sys.argv[1:] = [*(word for word in sys.argv[1:] if word not in overrides), *overrides]
         hydra.main(str(CONF), "config", version_base="1.3")(_task)()
     except SystemExit as ending:
         return 1 if ending.code else 0

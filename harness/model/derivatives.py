@@ -98,7 +98,7 @@ class Derivatives:
     """Differentiates one model, at one point at a time."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.calls = model, 0
         self._local = _local_parameters(model)
         self._maps: dict[tuple[View, int], _Map] = {}
 
@@ -132,6 +132,7 @@ class Derivatives:
 
     def at(self, point: Array, curved: bool = True) -> tuple[float, Array, Curvature]:
         """Return the log density, its gradient and (unless `curved` is off) its curvature."""
+        self.calls += 1
         free = {}
         for parameter in self.model.parameters:
             part = point[self.model.slices[parameter.name]]

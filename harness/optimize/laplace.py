@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from harness.optimize.newton import NoMode, Quadratic, Summit, climb
 
 MAX_SHARED = 2_500
 DISPERSED_STARTS = 16
+# Evaluations of the curvature in which the first mode, and each later one, must be found.
+MAX_CALLS, MAX_CALLS_AGAIN = 1000, 300
 _PROBE = 0.05
 
 
@@ -28,7 +31,10 @@ class Mode:
     # The precision of the scales, with everything else integrated out.
     scale_precision: Array
 
-    @property
+    def covers(self, point: Array) -> bool:
+        return bool(np.linalg.norm(self.gaussian.whiten(point)) < 4)
+
+    @cached_property
     def gaussian(self) -> Gaussian:
         return self.summit.quadratic.gaussian(self.point, self.scale_precision)
 
@@ -62,10 +68,9 @@ def dispersed_points(model: Model, count: int, rng: np.random.Generator) -> Arra
 
 
 class Search:
-    def __init__(self, model: Model, scales: set[str]) -> None:
+    def __init__(self, model: Model, scales: tuple[int, ...]) -> None:
         self.model, self.derivatives = model, Derivatives(model)
-        fixed = [model.slices[name].start for name in scales]
-        self.free = ~np.isin(self.derivatives.partition.shared, fixed)
+        self.scales, self.free = list(scales), ~np.isin(self.derivatives.partition.shared, scales)
 
     def quadratic(self, point: Array) -> Quadratic:
         try:
@@ -73,13 +78,20 @@ class Search:
         except np.linalg.LinAlgError:
             raise NoMode from None
 
-    def mode(self, start: Array) -> Mode:
+    def mode(self, start: Array, known: list[Mode]) -> Mode | None:
+        """Climb from a start. Return None as soon as that leads to a mode that is known."""
+        if known:
+            start = start.copy()
+            start[self.scales] = known[0].point[self.scales]
         summit = climb(self.derivatives, start, self.free)
+        if any(mode.covers(summit.point) for mode in known):
+            return None
+        limit = self.derivatives.calls + (MAX_CALLS_AGAIN if known else MAX_CALLS)
         if self.free.all():
             return Mode(
                 summit, summit.point + summit.quadratic.step(summit.gradient), np.empty((0, 0))
             )
-        for _ in range(100):
+        while self.derivatives.calls < limit:
             directions, gradient, precision = self._marginal(summit)
             step = np.linalg.solve(precision, gradient)
             step *= min(1, 2 / np.abs(step).max(initial=1e-9))
@@ -119,19 +131,20 @@ class Search:
 
 def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
     """Return the distinct modes that matter to the posterior's moments, the heaviest first."""
-    search = Search(model, structure.scales(model))
+    search = Search(model, structure.coordinates(model, structure.scales(model)))
     if len(search.free) > MAX_SHARED:
         return []
     modes: list[Mode] = []
 
     def explore(start: Array) -> None:
         with contextlib.suppress(NoMode):
-            modes.append(search.mode(start))
+            modes.extend(filter(None, [search.mode(start, modes)]))
 
     explore(central_point(model, rng))
     if not modes or not structure.has_one_mode(model):
         for start in dispersed_points(model, DISPERSED_STARTS, rng):
-            explore(start)
+            if search.derivatives.calls < 2 * MAX_CALLS:
+                explore(start)
         if modes:
             explore(-max(modes, key=lambda mode: mode.log_mass).point)
     modes.sort(key=lambda mode: -mode.log_mass)
@@ -139,10 +152,8 @@ def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
     for mode in modes[1:]:
         distance = np.max((mode.point - kept[0].point) ** 2 / kept[0].gaussian.variances())
         matters = mode.log_mass - kept[0].log_mass + np.log1p(distance) > np.log(0.02)
-        if matters and all(_are_apart(mode, other) for other in kept):
+        if matters and not any(
+            mode.covers(other.point) or other.covers(mode.point) for other in kept
+        ):
             kept.append(mode)
     return kept
-
-
-def _are_apart(a: Mode, b: Mode) -> bool:
-    return all(np.linalg.norm(x.gaussian.whiten(y.point)) > 4 for x, y in ((a, b), (b, a)))

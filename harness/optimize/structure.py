@@ -72,3 +72,7 @@ def has_one_mode(model: Model) -> bool:
         and all(degree(e) <= (name in (*_LOCATIONS, "p", "mean")) for name, e in law.named.items())
         for law in laws
     )
+
+
+def coordinates(model: Model, scalars: set[str]) -> tuple[int, ...]:
+    return tuple(sorted(model.slices[name].start for name in scalars))

@@ -41,8 +41,9 @@ class Tuning:
     @property
     def scales(self) -> tuple[int, ...]:
         """The coordinates of the scale and shape parameters."""
-        names = structure.spreads(self.rewrite.original)
-        return tuple(sorted(self.rewrite.original.slices[name].start for name in names))
+        return structure.coordinates(
+            self.rewrite.original, structure.spreads(self.rewrite.original)
+        )
 
     def starts(self, count: int, rng: np.random.Generator) -> Array:
         """Return a start for each chain: around each mode in turn, and one from elsewhere."""
@@ -90,7 +91,9 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
         moved = centring.recentred(model, weights)
         gaussians = [mode.gaussian for mode in modes]
         if any(weight < 1 for weight in weights.values()):
-            search = laplace.Search(moved.model, structure.scales(model))
+            search = laplace.Search(
+                moved.model, structure.coordinates(model, structure.scales(model))
+            )
             gaussians = []
             for mode in modes:
                 with contextlib.suppress(NoMode):

@@ -33,7 +33,8 @@ def test_a_run_writes_its_files_and_can_be_fitted_again_from_them(tmp_path):
     assert hawaii == pytest.approx(summary.set_index("parameter").at["delta[HI]", "mean"])
     assert ElementTree.parse(out / "junit.xml").find("testsuite").get("failures") == "0"
 
-    cli(*QUICK, f"--config-dir={out}", "model=spec", "hydra.run.dir=again", cwd=tmp_path)
+    again = cli(*QUICK, f"--config-dir={out}", "model=spec", "hydra.run.dir=again", cwd=tmp_path)
+    assert again.returncode == 0, again.stderr
     assert (tmp_path / "again/summary.csv").read_text() == (out / "summary.csv").read_text()
     page = (out / "report.html").read_text()
     (out / "report.html").unlink()

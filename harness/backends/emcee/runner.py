@@ -13,7 +13,7 @@ from harness.arrays import Array
 from harness.backends.emcee import ensemble
 from harness.backends.emcee.ensemble import Ensemble
 from harness.backends.protocol import Batch, Densities, Plan, Probe, Program
-from harness.errors import BackendError
+from harness.errors import BackendError, explain
 
 # Numbers in one vectorised call: few enough for its temporaries to stay in the processor's cache.
 CALL_SIZE = 30_000
@@ -128,7 +128,10 @@ class EmceeRunner:
 
 
 def _advance(plan: Plan, chain: int) -> tuple[Ensemble, Array]:
-    return _forked.advance(plan, chain)
+    try:
+        return _forked.advance(plan, chain)
+    except Exception as error:  # Its traceback would not survive the trip between processes.
+        raise BackendError(explain(error)) from None
 
 
 RUNNER = EmceeRunner

@@ -26,7 +26,7 @@ def _make_can_use(path: Path) -> bool:
     return re.fullmatch(r"[A-Za-z0-9_./+-]+", str(path)) is not None
 
 
-def plain_temporary_folder() -> Path:
+def _plain_temporary_folder() -> Path:
     return next(filter(_make_can_use, [Path(tempfile.gettempdir()), Path("/tmp")]))
 
 
@@ -34,7 +34,8 @@ def _plain_alias(prefix: Path) -> Path:
     """Return a path to the folder that has nothing in it for make to misread."""
     if _make_can_use(prefix):
         return prefix
-    links = plain_temporary_folder() / f"ppl-harness-{os.getuid()}"
+    # The installed files record this path, so it cannot follow TMPDIR.
+    links = Path("/tmp") / f"ppl-harness-{os.getuid()}"
     links.mkdir(mode=0o700, exist_ok=True)
     status = links.lstat()
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o022:
@@ -139,7 +140,7 @@ def executable(
     flags = {"O1": True} if optimise else {}
 
     def compile_into(folder: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=plain_temporary_folder()) as scratch:
+        with tempfile.TemporaryDirectory(dir=_plain_temporary_folder()) as scratch:
             path = Path(scratch) / "model.stan"
             path.write_text(source, "utf-8")
             try:

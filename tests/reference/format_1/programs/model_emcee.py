@@ -9,23 +9,11 @@ def softplus(x):
 
 
 def beta_logp(x, a, b):
-    return (
-        special.gammaln(a + b)
-        - special.gammaln(a)
-        - special.gammaln(b)
-        + (a - 1.0) * np.log(x)
-        + (b - 1.0) * np.log1p(-x)
-    )
+    return special.gammaln(a + b) - special.gammaln(a) - special.gammaln(b) + (a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x)
 
 
 def binomial_logp(x, n, p):
-    return (
-        special.gammaln(n + 1.0)
-        - special.gammaln(x + 1.0)
-        - special.gammaln(n - x + 1.0)
-        + special.xlogy(x, p)
-        + special.xlogy(n - x, 1.0 - p)
-    )
+    return special.gammaln(n + 1.0) - special.gammaln(x + 1.0) - special.gammaln(n - x + 1.0) + special.xlogy(x, p) + special.xlogy(n - x, 1.0 - p)
 
 
 def dimension(**_):
@@ -42,9 +30,7 @@ def log_prob(point, N, p_a, p_b, x4, r):
     p = 1.0 * special.expit(point[..., 0:1])
 
     lp = np.zeros(point.shape[:-1])
-    lp += np.sum(
-        np.log(1.0) + point[..., 0:1] - 2.0 * softplus(point[..., 0:1]), axis=-1
-    )  # log Jacobian
+    lp += np.sum(np.log(1.0) + point[..., 0:1] - 2.0 * softplus(point[..., 0:1]), axis=-1)  # log Jacobian
     lp += np.sum(beta_logp(p, p_a, p_b), axis=-1)
     lp += np.sum(binomial_logp(r, x4, p), axis=-1)
     return np.where(np.isfinite(lp), lp, -np.inf)
