@@ -87,6 +87,13 @@ class Point:
         """The first run with a converged fit, whose estimates stand for the point."""
         return next((run for run in self.runs if run.converged), None)
 
+    def scale_of(self, quantity: str) -> str | None:
+        """Return the link that a coefficient is on. Under two links it is not the same thing."""
+        assert self.run is not None
+        spec = self.run.result["spec"] or {}
+        is_own = any(q["label"] == quantity and q["sampled"] for q in spec.get("quantities", ()))
+        return spec.get("link") if is_own else None
+
     @cached_property
     def estimates(self) -> dict[str, dict[str, float]]:
         """The quantities of interest, and the contrasts, that the model names."""
@@ -150,6 +157,7 @@ class Sweep:
                 _shift(key, quantity, *pair)
                 for line in lines.values()
                 for pair in itertools.combinations(line, 2)
+                if pair[0].scale_of(quantity) == pair[1].scale_of(quantity)
             ]
             shifts += [max(found, key=lambda shift: shift.sds)] if found else []
         return shifts

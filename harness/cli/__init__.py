@@ -1,5 +1,6 @@
 """The command line. Only this package imports Hydra."""
 
+import io
 import os
 import signal
 import sys
@@ -61,6 +62,8 @@ def main() -> NoReturn:
     # Hydra then raises its errors, rather than printing them and leaving.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         status = _run()
     except HarnessError as error:

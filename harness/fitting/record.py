@@ -99,6 +99,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
         "spec": (
             {
                 "prior": problem.spec.prior,
+                "link": problem.link,
                 "likelihood": (
                     [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()]
                     or problem.formula_lines

@@ -22,8 +22,8 @@ from harness.report.svg import (
 )
 from harness.store import Run
 
-# Backends keep the strong colours, so that none of these is taken for one.
-SERIES = ("#222222", AMBER, SKY, BLUE, ORANGE, GREEN, PINK, GREY)
+# The first few are not those of any backend.
+SERIES = ("#332288", AMBER, SKY, BLUE, ORANGE, GREEN, PINK, GREY)
 MAX_LABELLED, MAX_DRAWN = 80, 600
 
 type Intervals = tuple[Array, Array, Array]
@@ -36,7 +36,9 @@ def _forest(
     first = next(iter(series.values()))
     order, legend = np.argsort(-first[0]), list(zip(series, itertools.cycle(SERIES)))
     ends = np.concatenate([x[np.isfinite(x)] for item in series.values() for x in item])
-    span = extent(*first, np.quantile(ends, [0.004, 0.996]) if ends.size else [])
+    # A few huge unpooled intervals must not squeeze all the others.
+    left, right = extent(*first, pad=3)
+    span = extent(*first, np.clip(ends, left, right))
     if len(levels) <= MAX_LABELLED:
         chart = Chart(
             span,

@@ -24,6 +24,7 @@ from harness.optimize.gaussian import Gaussian
 
 STOCK_WARMUP = {"nutpie": 400, "pymc": 1000}
 _KEPT = 8
+_COMPILER = [Path(__file__).with_name(name).read_bytes() for name in ("graph.py", "native.py")]
 
 
 def _model_of(program: Program) -> pm.Model:
@@ -75,7 +76,13 @@ class PyMCRunner:
             return
         layout = plan.gaussian and plan.gaussian.blocks.shape
         key = digest(
-            program.source, program.shapes, layout, self._sampler, self.versions, machine()
+            program.source,
+            program.shapes,
+            layout,
+            self._sampler,
+            self.versions,
+            _COMPILER,
+            machine(),
         )
 
         def compile_once(folder: Path | None = None) -> None:
