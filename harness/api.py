@@ -47,7 +47,8 @@ def job(
                 f"data: expected a pandas DataFrame or a path, found {type(data).__name__}."
             )
         overrides = {**overrides, "data": os.fspath(data)}
-    config, origin = _model_config(model, overrides)
+    config, origin = _model_config(configs.builtin(model), configs.builtin(overrides))
+    settings = configs.builtin(settings)
     sampler = settings.get("sampler", {})
     sampler = {"name": sampler} if isinstance(sampler, str) else sampler
     defaults = configs.default_settings(sampler.get("name", "tuned"), backends)

@@ -79,3 +79,14 @@ def default_settings(sampler: str, backends: Iterable[str]) -> dict[str, Any]:
     settings = plain(CONF / "config.yaml", without=("defaults", "hydra", "task", *TASK_KEYS))
     options = {name: load(shipped("backend", name)).get(name) for name in backends}
     return settings | {"sampler": load(shipped("sampler", sampler)), "backend": options}
+
+
+def builtin(value: Any) -> Any:
+    """Return a config with NumPy's scalars and arrays, paths and tuples as YAML would hold them."""
+    if isinstance(value, Mapping):
+        return {key: builtin(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [builtin(item) for item in value]
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value

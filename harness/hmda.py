@@ -209,7 +209,7 @@ def write_counts(config: Mapping[str, Any], path: Path) -> str:
     write_file(path, to_csv(table))
     return "\n".join(
         [
-            f"Counted {table['n'].sum():,} applications in {table[by].nunique():,} groups.",
+            f"Counted {table['n'].sum():,} applications, by {by}.",
             *reasons,
             f"Wrote {path}",
         ]

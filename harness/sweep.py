@@ -23,6 +23,8 @@ from harness.store import Run
 
 # A shift counts as real when it is this many Monte Carlo errors, and as large from this many sds.
 NOTICEABLE, LARGE = 4, 0.5
+# A posterior sd has changed when it is this many times another, well past Monte Carlo error.
+WIDER = 1.25
 
 
 @dataclass(eq=False)
@@ -122,6 +124,8 @@ class Shift:
     sds: float
     error: float
     between: tuple[str, str]
+    # The largest ratio of two such points' posterior sds.
+    widening: float = 1.0
 
     @property
     def reading(self) -> str:
@@ -159,7 +163,9 @@ class Sweep:
                 for pair in itertools.combinations(line, 2)
                 if pair[0].scale_of(quantity) == pair[1].scale_of(quantity)
             ]
-            shifts += [max(found, key=lambda shift: shift.sds)] if found else []
+            if found := [shift for shift in found if math.isfinite(shift.sds)]:
+                widening = max(shift.widening for shift in found)
+                shifts.append(replace(max(found, key=lambda shift: shift.sds), widening=widening))
         return shifts
 
     @property
@@ -172,7 +178,7 @@ class Sweep:
                 size = f"{top.sds:.2f} posterior sd (Monte Carlo error {top.error:.2f})"
                 if not real:
                     lines.append(
-                        f"Nothing depends on {key} beyond Monte Carlo error. The largest shift is"
+                        f"No mean depends on {key} beyond Monte Carlo error. The largest shift is"
                         f" {size}, in {top.quantity}."
                     )
                 else:
@@ -181,6 +187,11 @@ class Sweep:
                         f"{top.quantity} {strength} {key}: it moves by {size} from {top.between[0]}"
                         f" to {top.between[1]}."
                     )
+            if own and (widest := max(own, key=lambda shift: shift.widening)).widening > WIDER:
+                lines.append(
+                    f"The posterior sd of {widest.quantity} changes {widest.widening:.2g}-fold with"
+                    f" {key}."
+                )
         if left_out := sum(point.run is None for point in self.points):
             lines.append(
                 f"{left_out} of the {len(self.points)} points have no converged fit, and are left"
@@ -246,6 +257,7 @@ class Sweep:
 def _shift(key: str, quantity: str, first: Point, second: Point) -> Shift:
     a, b = first.estimates[quantity], second.estimates[quantity]
     unit = math.sqrt((a["sd"] ** 2 + b["sd"] ** 2) / 2) or 1e-300
+    narrow, wide = sorted([a["sd"], b["sd"]])
     error = math.hypot(a["error"], b["error"]) / unit
     return Shift(
         key,
@@ -253,6 +265,7 @@ def _shift(key: str, quantity: str, first: Point, second: Point) -> Shift:
         abs(a["mean"] - b["mean"]) / unit,
         error,
         (first.settings[key], second.settings[key]),
+        wide / narrow if narrow > 0 else 1.0,
     )
 
 

@@ -73,9 +73,7 @@ class _Glm:
     def __init__(self, problem: Problem, design: Array, offset: Array) -> None:
         model = stabilised(problem.model)
         self.likelihood, self.design = model.likelihoods[0], design
-        self.eta = next(
-            name for name in reversed(problem.model.definitions) if name.startswith("eta")
-        )
+        self.eta = getattr(problem.predictor, "name", "")
         dim, beta = str(self.likelihood.response.dim), Ref(" term", " beta")
         arguments = self.likelihood.law.named
         self.others = [

@@ -10,14 +10,13 @@ import numpy as np
 
 from harness.arrays import Array, Values
 from harness.data.cells import TRUTH
-from harness.data.table import label_of
 from harness.errors import InputError
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Expr
 from harness.model.tree import Likelihood
 from harness.spec.build import Problem
 from harness.spec.inputs import seen
-from harness.spec.syntax import Node
+from harness.spec.syntax import COMPARISONS, Node
 
 _CELLS_AT_ONCE = 100_000
 
@@ -76,25 +75,17 @@ class Predictor:
     @cached_property
     def numeric(self) -> dict[str, Array]:
         """The values of each variable that the predictor uses as a number."""
-        nodes = [
-            n for c in self.problem.terms.values() for n, level in c.parts if level is not None
+        parts = [part for column in self.problem.terms.values() for part in column.parts]
+        factors = [
+            (*node.children, node)[0]
+            for node, level in parts
+            if level is not None and not node.is_call("cut")
         ]
-        as_labels = {
-            name.value for node in nodes if not node.is_call("cut") for name in node.names()
-        }
-        as_labels |= self.model.labels.keys() - {"term"}
-        as_numbers = {
-            n.value
-            for c in self.problem.terms.values()
-            for x, level in c.parts
-            if level is None
-            for n in x.names()
-        }
+        as_labels = {node.text for node in factors} | self.model.labels.keys() - {"term"}
         return {
             name: self.columns.numbers(node)
             for name, node in self.variables.items()
-            if not self.columns.is_categorical(node)
-            and (name not in as_labels or name in as_numbers)
+            if not self.columns.is_categorical(node) and name not in as_labels
         }
 
     def observed(self, name: str) -> Array:
@@ -106,33 +97,41 @@ class Predictor:
             return list(np.unique(values[~np.isnan(values)]).tolist())
         return list(seen(self.columns.labels(self.variables[name]), self.columns.kept))
 
-    def _number(self, name: str, value: Any) -> Any:
-        try:
-            return np.asarray(
-                TRUTH.get(value.lower(), value) if isinstance(value, str) else value, dtype=float
+    def enters_smoothly(self, name: str) -> bool:
+        """Whether a variable reaches the predictor through no comparison, cut() or factor()."""
+        spec = self.problem.spec
+        nodes = [spec.formula or next(iter(spec.likelihood.values())), *spec.define.values()]
+        nodes += [self.columns.formulas[x] for x in self.variables if x in self.columns.formulas]
+        for node in nodes:
+            is_step = node.is_binary(*COMPARISONS) or node.is_call(
+                "cut", "factor", "as.factor", "C"
             )
+            if is_step and name in self.columns.ancestors(node):
+                return False
+            nodes += node.children
+        return True
+
+    def _value(self, name: str, value: Any) -> Any:
+        if name not in self.numeric or isinstance(value, np.ndarray):
+            return value
+        try:
+            return float(TRUTH.get(value.lower(), value) if isinstance(value, str) else value)
         except (TypeError, ValueError):
-            raise InputError(
-                f"{self.problem.spec.place('analysis')}: {name} needs a number, not {value!r}."
-            ) from None
+            place = self.problem.spec.place("analysis")
+            raise InputError(f"{place}: {name} needs one number, not {value!r}.") from None
 
     def inputs(self, setting: Mapping[str, Any], at_average: bool) -> dict[str, Array]:
         """Return the inputs with some columns set; the rest as observed, or at their averages."""
-        numbers = {
-            name: self._number(name, x) for name, x in setting.items() if name in self.numeric
+        means = {
+            name: np.nanmean(self.observed(name))
+            for name, node in self._direct.items()
+            # A column that is made from others follows them.
+            if at_average
+            and name in self.numeric
+            and not (self.columns.ancestors(node) - {name}) & {*setting, *self._direct}
         }
-        labels = {name: label_of(x) for name, x in setting.items() if name not in self.numeric}
-        for name in (
-            self._direct.keys() & self.numeric.keys() - setting.keys() if at_average else ()
-        ):
-            made_from = (
-                {n.value for n in self.columns.formulas[name].names()}
-                if name in self.columns.formulas
-                else set()
-            )
-            if not (made_from - {name}) & {*setting, *self._direct}:
-                numbers[name] = np.nanmean(self.observed(name))
-        changed = self.columns.replacing(numbers, labels)
+        values = {name: self._value(name, value) for name, value in setting.items()}
+        changed = self.columns.replacing(values, means)
         inputs = {name: self.problem.encoders[name](changed) for name in self._read}
         if at_average:
             real = (name for name in inputs if self.model.inputs[name].kind == "real")

@@ -89,11 +89,24 @@ def read_requests(problem: Problem) -> Requests:
             raise InputError(f"{place}.curves.by: expected a column with 2 to 6 different values.")
     if given.get("tests") and (not problem.terms or any(o.dim for o in outputs if o.sampled)):
         raise InputError(f"{place}.tests: Wald tests need a formula with no group terms.")
+    effects = _names(given.get("effects"), variables, f"{place}.effects")
+    for name in effects:
+        if (
+            predictor
+            and name in predictor.numeric
+            and predictor.levels(name) != [0, 1]
+            and not predictor.enters_smoothly(name)
+        ):
+            raise InputError(
+                f"{place}.effects: {name} enters through a comparison, cut() or factor(), so it has"
+                f" no slope. Ask for a contrast, as in contrasts: {{change: {{{name}: [from,"
+                " to]}}."
+            )
     terms = {text: name for name, column in problem.terms.items() for text in (name, column.label)}
     interest = _names(spec.config.get("interest"), scalars, spec.place("interest"))
     return Requests(
         interest=interest or list(dict.fromkeys(scalars.values()))[:MAX_INTEREST],
-        effects=_names(given.get("effects"), variables, f"{place}.effects"),
+        effects=effects,
         predictions={
             title: setting(values, f"{place}.predictions.{title}")
             for title, values in as_mapping(

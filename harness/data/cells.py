@@ -1,6 +1,7 @@
 """Turns a column of text into numbers: yes/no words, decimal commas and thousands marks."""
 
 from collections.abc import Callable, Iterable
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,12 @@ TRUTH = {
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", ".", "-", "?"]
 _GAPS = "[ '\u00a0\u202f\u2019]"
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+_SPOILT = (
+    r"#.*|\.[a-z]|[-+(]?[$€£¥][ -]?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥]"
+    r"|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ t].*)?"
+)
 
 
 class AmbiguousNumber(ValueError):
@@ -47,17 +54,27 @@ def _proven_marks(fits: dict[str, Array]) -> set[str]:
     return {mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any()}
 
 
-def file_mark(frame: pd.DataFrame, continental: bool) -> str | None:
-    """Return the decimal mark that the table as a whole shows, or None if it leaves doubt."""
-    sample = pd.Series(frame.head(1000).to_numpy().ravel())
-    proven = _proven_marks(_fits(_clean(sample)))
-    if len(proven) == 1:
-        return proven.pop()
-    return None if proven or continental else ""
+def file_marks(frame: pd.DataFrame) -> set[str]:
+    """Return the decimal marks that the table's cells show."""
+    return _proven_marks(_fits(_clean(pd.Series(frame.head(1000).to_numpy().ravel()))))
+
+
+def _likely_mark(has_comma: bool, shown: set[str], continental: bool) -> str | None:
+    """Return the decimal mark of a column in which every mark could also be for thousands."""
+    if has_comma and shown == {","}:
+        return ","
+    if has_comma:
+        return "." if shown == {"."} and not continental else None
+    return "." if shown == {"."} or not (shown or continental) else None
+
+
+def are_spoilt_numbers(words: pd.Series) -> bool:
+    """Whether text looks like amounts with a unit, dates, or a spreadsheet's error codes."""
+    return bool(_clean(words).str.fullmatch(_SPOILT).all())
 
 
 def parse(
-    series: pd.Series, decimal: str | None, mark_of_file: Callable[[], str | None]
+    series: pd.Series, decimal: str | None, shown: Callable[[], set[str]], continental: bool
 ) -> tuple[Array, Array]:
     """Return the numbers, NaN where a cell has none, and a mask of the cells that are text."""
     codes, distinct = pd.factorize(series, use_na_sentinel=False)
@@ -66,6 +83,11 @@ def parse(
     if len(text) <= 100 and are_truth_words(text):
         numbers = text.map(TRUTH | {"0": 0.0, "1": 1.0}).to_numpy(dtype=float, na_value=np.nan)
         return numbers[codes], np.zeros(len(codes), dtype=bool)
+    # A spreadsheet's or a DataFrame's true numbers have no decimal mark to be read.
+    ready = np.zeros(len(text), dtype=bool)
+    if series.dtype == object:
+        ready = np.array([isinstance(x, Real) for x in distinct]) & ~missing
+        text = text.mask(ready, "0")
     fits = _fits(text)
     marks = {decimal} if decimal else _proven_marks(fits)
     doubtful = text.str.fullmatch(_EITHER).to_numpy(dtype=bool)
@@ -75,9 +97,8 @@ def parse(
             f"{text[rarer].iloc[0]!r} has another decimal mark than the rest.", rarer[codes]
         )
     if not marks and doubtful.any():
-        mark = mark_of_file()
-        if mark == "" and not text[doubtful].str.contains(",").any():
-            mark = "."
+        mark = _likely_mark(bool(text[doubtful].str.contains(",").any()), shown(), continental)
+
         if not mark:
             raise AmbiguousNumber(
                 f"the mark in {text[doubtful].iloc[0]!r} could be for decimals or for thousands. "
@@ -89,4 +110,5 @@ def parse(
     digits = text[fits[mark]].str.replace(rf"[^0-9e+\-{mark}]", "", regex=True)
     numbers = np.full(len(text), np.nan)
     numbers[fits[mark]] = digits.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(float)
+    numbers[ready] = np.asarray(distinct[ready], dtype=float)
     return numbers[codes], (~fits[mark] & ~missing)[codes]

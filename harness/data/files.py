@@ -31,8 +31,8 @@ class Source:
 
 
 def from_frame(frame: pd.DataFrame, name: str = "the DataFrame", note: str = "") -> Source:
-    if any(level is not None and level not in frame.columns for level in frame.index.names):
-        frame = frame.reset_index()
+    named = [x for x in frame.index.names if x is not None and x not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
     return Source(name, frame.set_axis(np.arange(1, len(frame) + 1)), note)
 
 
@@ -89,7 +89,13 @@ def _header(rows: Sequence[Sequence[str]], wanted: set[str]) -> tuple[tuple[int,
     scores = [(len(row & wanted), len(row)) for row in cells] or [(0, 0)]
     most = max(scores)
     # Among rows that match no name, a wider data row must not beat the header above it.
-    position = next(i for i, s in enumerate(scores) if s[0] == most[0] and 2 * s[1] > most[1] - 1)
+    tied = [i for i, s in enumerate(scores) if s[0] == most[0] and 2 * s[1] >= most[1]]
+    # A title that happens to hold the names is not as wide as the row below it.
+    position = (
+        next((i for i in tied if i + 1 < len(rows) and len(rows[i]) == len(rows[i + 1])), tied[0])
+        if most[0]
+        else tied[0]
+    )
     return scores[position], position
 
 
@@ -98,7 +104,7 @@ def _below_header(cells: pd.DataFrame, position: int) -> pd.DataFrame:
     frame = frame.set_axis(np.arange(len(frame)) + position + 2)
     blank = frame
     for column in range(frame.shape[1]):
-        blank = blank[blank.iloc[:, column].str.strip() == ""]
+        blank = blank[blank.iloc[:, column].astype("str").str.strip() == ""]
     return frame.drop(blank.index)
 
 
@@ -133,13 +139,37 @@ def _delimited(path: Path, wanted: set[str]) -> tuple[pd.DataFrame, str]:
             f"{path.name}, row {overlong.idxmax()}: more cells than the header's {width}. "
             f"Put quotes around a value that contains {separator!r}."
         )
+    if len(cells) < text.rstrip().count("\n") + 1 or (frame.iloc[:, width - 1] == "").any():
+        _check_rows(path, text, separator, position, width)
     return frame.iloc[:, :width], separator
 
 
+def _check_rows(path: Path, text: str, separator: str, header: int, width: int) -> None:
+    """Refuse a row that pandas would pad, or one that a stray quote has merged with others."""
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    names = [
+        cell
+        for cell in next(itertools.islice(rows, header, None))
+        if cell.strip() or separator != " "
+    ]
+    needed = max((i + 1 for i, name in enumerate(names) if name.strip()), default=width)
+    for number, row in enumerate(rows, header + 2):
+        if any("\n" in cell and cell.count(separator) >= width - 1 > 0 for cell in row):
+            raise InputError(f"{path.name}, row {number}: a quote is left open, and joins rows.")
+        filled = sum(map(bool, row)) if separator == " " else len(row)
+        if filled < needed and "".join(row).strip():
+            raise InputError(
+                f"{path.name}, row {number}: fewer cells than the header's {needed}, so they "
+                "cannot be matched to columns. Mend the row, or remove it if it is a note."
+            )
+
+
 def _spreadsheet(path: Path, wanted: set[str], sheet: str | None) -> pd.DataFrame:
-    sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
+    sheets = pd.read_excel(
+        path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
     headers = {
-        name: _header(cells.head(HEADER_WITHIN).to_numpy().tolist(), wanted)
+        name: _header(cells.head(HEADER_WITHIN).astype("str").to_numpy().tolist(), wanted)
         for name, cells in sheets.items()
         if cells.size
     }

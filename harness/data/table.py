@@ -73,7 +73,10 @@ class Table:
         return InputError(f"{self.source.name}, column {name!r}, {noun} {listed(rows)}: {problem}")
 
     def _series(self, name: str) -> pd.Series:
-        return self.source.frame.iloc[:, self.names.index(name)]
+        series = self.source.frame.iloc[:, self.names.index(name)]
+        if series.dtype == object and not series.map(pd.api.types.is_hashable).all():
+            raise InputError(f"{self.source.name}, column {name!r}: a cell holds several values.")
+        return series
 
     def _parsed(self, name: str) -> tuple[Array, Array]:
         """Return a column's numbers, with NaN where there is none, and where it holds text."""
@@ -84,14 +87,16 @@ class Table:
                 self._numbers[name] = numbers, np.zeros(len(self), dtype=bool)
             else:
                 try:
-                    self._numbers[name] = cells.parse(series, self._decimal, lambda: self._mark)
+                    self._numbers[name] = cells.parse(
+                        series, self._decimal, lambda: self._marks, self.source.continental
+                    )
                 except cells.AmbiguousNumber as doubt:
                     raise self.error(name, doubt.where, str(doubt)) from None
         return self._numbers[name]
 
     @cached_property
-    def _mark(self) -> str | None:
-        return cells.file_mark(self.source.frame, self.source.continental)
+    def _marks(self) -> set[str]:
+        return cells.file_marks(self.source.frame)
 
     def is_categorical(self, name: str) -> bool:
         """Whether a column holds labels. One of mostly numbers does not: its text is a slip."""
@@ -100,10 +105,17 @@ class Table:
             return not cells.are_truth_words(self.labels(name).levels)
         if not is_text.any():
             return False
-        words = set(self._series(name)[is_text])
+        words = self._series(name)[is_text].drop_duplicates()
+        if words.dtype.kind in "mM" or cells.are_spoilt_numbers(words):
+            return False
         # Counts such as 0, 1, 2, 3+ are labels; a measurement with one typing slip is not.
-        few_values = len(np.unique(numbers)) <= 10 and is_text.sum() >= 3 * len(words)
-        return bool(few_values or is_text.sum() >= np.isfinite(numbers).sum())
+        are_ranges = words.astype("str").str.contains(r"\d").all() and is_text.sum() >= 3 * len(
+            words
+        )
+        return bool(
+            (are_ranges and len(np.unique(numbers)) <= 10)
+            or is_text.sum() >= np.isfinite(numbers).sum()
+        )
 
     def numbers(self, name: str) -> Array:
         numbers, is_text = self._parsed(name)
@@ -112,8 +124,8 @@ class Table:
             raise self.error(
                 name,
                 is_text,
-                f"{example!r} is not a number. If the column holds labels, write "
-                f'factor({name}) in a formula, or compare it: {name} == "{example}".',
+                f"{example!r} is not a number. If the column holds labels, compare it "
+                f'({name} == "{example}") or, among the terms of a formula, write factor({name}).',
             )
         return numbers
 
@@ -129,6 +141,8 @@ class Table:
                 declared = [spelling.get(label_of(c)) for c in series.dtype.categories]
                 levels = [level for level in dict.fromkeys(declared) if level is not None]
             self._labels[name] = Labels(codes, ()).regrouped(merged, levels)
+            if "NA" in levels and not cells.are_truth_words(levels):
+                self.notes.append(f"Column {name!r}: NA counts as a label, not as missing.")
         return self._labels[name]
 
     def _spellings(self, name: str, typed: list[str], counts: Array) -> dict[str, str]:

@@ -12,6 +12,7 @@ from harness import analysis
 from harness.agreement.equivalence import Comparison, shared_labels
 from harness.agreement.posterior import Posterior
 from harness.agreement.verdict import Verdict
+from harness.errors import listed
 from harness.fitting.generated import Generated
 from harness.store import FORMAT, SUMMARY_COLUMNS, Run
 
@@ -58,6 +59,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
         name: [v.label for v in posterior.variables if not shared[name].intersection(v.labels)]
         for name, posterior in posteriors.items()
     }
+    unmatched = {name: names for name, names in unmatched.items() if names and len(posteriors) > 1}
     problem, files = job.problem, _files(job)
     programs = dict(zip((c.name for c in job.live), files, strict=False))
     result = {
@@ -69,7 +71,11 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
         "verdict": verdict.word,
         "exit_status": verdict.exit_status,
         "odd_one_out": verdict.odd_one_out,
-        "explanation": verdict.explanation,
+        "explanation": verdict.explanation
+        + [
+            f"Only {name} has {listed(names, 12)}: not compared."
+            for name, names in unmatched.items()
+        ],
         "backends": {
             c.name: c.record() | {"program": programs.get(c.name)} for c in job.contenders
         },
@@ -84,9 +90,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
             "heavy_tailed": comparison.heavy_tailed,
             "not_finite": comparison.not_finite,
             "correlated_parameters": [comparison.correlated, comparison.eligible],
-            "unmatched": {
-                name: names for name, names in unmatched.items() if names and len(posteriors) > 1
-            },
+            "unmatched": unmatched,
         },
         "data": (
             problem

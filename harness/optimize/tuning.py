@@ -87,6 +87,8 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
                 " priors allow values that suit the data, and that each logarithm or root is"
                 " defined."
             )
+        for mode in modes[:1]:
+            _refuse_exact_fit(model, mode.point)
         weights = _centring_weights(model, modes[:1], rng) if rewrite else {}
         moved = centring.recentred(model, weights)
         gaussians = [mode.gaussian for mode in modes]
@@ -104,6 +106,18 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
             )
         misfit = _misfit(moved.model, gaussians[0], rng) if len(gaussians) == 1 else np.inf
     return Tuning(moved, gaussians, independent, misfit, time.perf_counter() - started)
+
+
+def _refuse_exact_fit(model: Model, point: Array) -> None:
+    for likelihood in model.likelihoods:
+        scale, name = likelihood.law.named.get("scale"), likelihood.response.name
+        if scale and model.parameters_in(scale):
+            size = np.max(evaluate(scale, constrain(model, point)))
+            if size < 1e-13 * np.abs(model.data[name]).max():
+                raise InputError(
+                    f"The model fits {name!r} exactly, so its scale has no posterior. Check that "
+                    "the response varies, and that no predictor is made from it."
+                )
 
 
 def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:

@@ -31,11 +31,19 @@ def points(sweep: Sweep, most: int) -> Table:
 
 def shifts(sweep: Sweep) -> Table:
     rows = [
-        [s.key, s.quantity, f"{s.sds:.2f}", f"{s.error:.2f}", " to ".join(s.between), s.reading]
+        [
+            s.key,
+            s.quantity,
+            f"{s.sds:.2f}",
+            f"{s.error:.2f}",
+            f"{s.widening:.2f}",
+            " to ".join(s.between),
+            s.reading,
+        ]
         for s in sweep.shifts
     ]
-    columns = ["setting", "quantity", "shift", "MC error", "from", "reading"]
-    return Table("Largest shifts of the mean, in posterior sds", columns, rows, "", (0, 1, 4, 5))
+    columns = ["setting", "quantity", "shift", "MC error", "sd ratio", "from", "reading"]
+    return Table("Largest shifts of the mean, in posterior sds", columns, rows, "", (0, 1, 5, 6))
 
 
 def side_by_side(sweep: Sweep) -> Table:

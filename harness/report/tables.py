@@ -255,10 +255,6 @@ def caveats(run: Run) -> list[str]:
             lines.append(
                 f"Density parity of {name}: {item['parity']['state']}; {item['parity']['detail']}."
             )
-    lines += [
-        f"Only {name} has {listed(names, 12)}: not compared."
-        for name, names in comparison["unmatched"].items()
-    ]
     if comparison["not_finite"]:
         lines.append(
             f"Not compared, since some draws are not finite: {listed(comparison['not_finite'])}."

@@ -39,9 +39,10 @@ class Problem:
     notes: tuple[str, ...]
     # The expressions of `analysis.by_group`, by title and label.
     by_group: Mapping[str, Mapping[str, Expr]]
-    # A formula's family and link.
+    # A formula's family, link and linear predictor.
     family: str | None = None
     link: str | None = None
+    predictor: Expr | None = None
 
     @property
     def formula_lines(self) -> list[str]:
@@ -101,11 +102,12 @@ def _lower(columns: Columns) -> Problem:
                 f"{spec.place('levels')}: no column {name!r}.{suggestion(name, table.names)}"
             )
     terms: Mapping[str, Column] = {}
-    family = link = None
+    family = link = predictor = None
     if spec.formula:
         lowering = Lowering(builder, spec.formula)
         lowering.lower()
         terms, family, link = lowering.columns, lowering.family, lowering.link
+        predictor = lowering.predictor
         builder.separate_data_definitions()
     else:
         written.declare_parameters(builder, spec.parameters)
@@ -143,4 +145,5 @@ def _lower(columns: Columns) -> Problem:
         by_group,
         family,
         link,
+        predictor,
     )

@@ -64,7 +64,7 @@ class Builder:
     def is_data(self, node: Node) -> bool:
         return not any(
             name in self.makers or (name in self.spec.define and name not in self.columns.formulas)
-            for name in (item.value for item in node.names())
+            for name in (item.value for item in node.free_names())
         )
 
     def range_of(self, expr: Expr) -> Range:

@@ -45,15 +45,17 @@ class Columns:
         self.formulas = dict(spec.columns)
         # Means and sds stay as they were in the fit when other values are put in for prediction.
         self._statistics: dict[Node, tuple[float, float]] = {}
-        self._numbers_set: dict[str, Any] = {}
-        self._labels_set: dict[str, str] = {}
+        self._set: dict[str, Any] = {}
+        self._averaged: dict[str, Any] = {}
+        self._fitted: Columns | None = None
         self._cache: dict[tuple[str, str], Any] = {}
         self._open: list[str] = []
 
-    def replacing(self, numbers: Mapping[str, Any], labels: Mapping[str, str]) -> Columns:
-        """Return the same columns with some set to other numbers, or to one of their labels."""
+    def replacing(self, values: Mapping[str, Any], means: Mapping[str, Any]) -> Columns:
+        """Return the same columns with some set to values, and some as numbers at their means."""
         changed = copy.copy(self)
-        changed._numbers_set, changed._labels_set, changed._cache = dict(numbers), dict(labels), {}
+        changed._set, changed._averaged = dict(values), dict(means)
+        changed._fitted, changed._cache = self, {}
         return changed
 
     def knows(self, name: str) -> bool:
@@ -79,6 +81,8 @@ class Columns:
 
     def header(self, name: Node) -> str:
         header = self.table.find(name.value)
+        if header is None and name.value in self.spec.define:
+            raise name.error(f"to use {name.value!r} here, put it under `columns`, not `define`.")
         if header is None:
             known = [*self.table.names, *self.formulas, *self.spec.prior]
             raise name.error(f"unknown name {name.value!r}.{suggestion(name.value, known)}")
@@ -97,10 +101,20 @@ class Columns:
         is_constant = name.value in CONSTANTS and name.value not in self.table.names
         return name.value in self.spec.prior or is_constant
 
+    def declared(self, name: Node) -> tuple[Any, ...]:
+        """Return a column's levels from the spec, whichever case its name is written in."""
+        levels = self.spec.levels
+        if name.value in levels or name.value in self.formulas or name.kind != "name":
+            return levels.get(name.text, ())
+        header = self.table.find(name.value)
+        return next(
+            (x for key, x in levels.items() if header and self.table.find(key) == header), ()
+        )
+
     def is_categorical(self, node: Node) -> bool:
         if node.kind != "name" or self._is_number(node):
             return node.is_call("cut", *_FACTORS)
-        return node.value in self.spec.levels or bool(self._named(node, "is_categorical"))
+        return bool(self.declared(node) or self._named(node, "is_categorical"))
 
     def numbers(self, node: Node) -> Array:
         with np.errstate(all="ignore"):
@@ -141,8 +155,9 @@ class Columns:
         return {"mean": mean, "sd": sd, "scale": (x - mean) / sd}[node.value]
 
     def _numbers_of_name(self, name: Node) -> Any:
-        if name.value in self._numbers_set:
-            return np.broadcast_to(self._numbers_set[name.value], len(self.table))
+        if name.value in self._set or name.value in self._averaged:
+            value = (self._averaged | self._set)[name.value]
+            return np.broadcast_to(np.asarray(value, dtype=float), len(self.table))
         if self._is_number(name):
             self.used_numbers.add(name.value)
             return (CONSTANTS | self.spec.prior)[name.value]
@@ -158,10 +173,10 @@ class Columns:
     def labels(self, node: Node) -> Labels:
         if node.kind == "name" and not self._is_number(node):
             labels = self._named(node, "labels")
-            if node.value in self.spec.levels:
-                labels = self._declared(labels, self.spec.levels[node.value], node)
-            if node.value in self._labels_set:
-                code = _position(labels.levels, self._labels_set[node.value], node)
+            if declared := self.declared(node):
+                labels = self._declared(labels, declared, node)
+            if node.value in self._set:
+                code = _position(labels.levels, label_of(self._set[node.value]), node)
                 return Labels(np.full(len(self.table), code), labels.levels)
             return labels  # type: ignore[no-any-return]
         if node.is_call("cut"):
@@ -170,7 +185,7 @@ class Columns:
             given = bind(node, ["x"], ["ref" if node.value == "relevel" else "levels"], ["ref"])
             labels = self.labels(given["x"])
             if "levels" in given:
-                labels = self._declared(labels, [n.value for n in _items(given["levels"])], node)
+                labels = self._declared(labels, [n.literal for n in _items(given["levels"])], node)
             if "ref" in given:
                 first = labels.levels[level_of(labels.levels, given["ref"])]
                 labels = labels.regrouped(
@@ -187,8 +202,18 @@ class Columns:
             return Labels(np.where(pairs < 0, -1, np.searchsorted(seen, pairs)), tuple(names))
         values = np.broadcast_to(self.numbers(node), len(self.table))
         seen = np.unique(values[~np.isnan(values)])
-        codes = np.where(np.isnan(values), -1, np.searchsorted(seen, values))
-        return Labels(codes, tuple(map(label_of, seen)))
+        labels = Labels(
+            np.where(np.isnan(values), -1, np.searchsorted(seen, values)),
+            tuple(map(label_of, seen)),
+        )
+        if self._fitted is None:
+            return labels
+        fitted = self._fitted.labels(node)
+        if set(labels.levels) <= set(fitted.levels):
+            return labels.regrouped(labels.levels, fitted.levels)
+        if self._set.keys() & self.ancestors(node):
+            raise node.error(f"the data has no row where this is {listed(labels.levels)}.")
+        return fitted
 
     def _declared(self, labels: Labels, given: Any, node: Node) -> Labels:
         levels = [label_of(level) for level in given]
@@ -216,9 +241,9 @@ class Columns:
             raise given["breaks"].error("the breaks must be two or more numbers, in rising order.")
         right = "right" not in given or bool(self.numbers(given["right"]))
         opener, closer = "(]" if right else "[)"
-        names = [f"{opener}{a:g},{b:g}{closer}" for a, b in itertools.pairwise(breaks)]
+        names = [f"{opener}{a:.15g},{b:.15g}{closer}" for a, b in itertools.pairwise(breaks)]
         if "labels" in given:
-            names = [item.value for item in _items(given["labels"])]
+            names = [item.literal for item in _items(given["labels"])]
             if len(set(names)) != len(breaks) - 1 or len(names) != len(set(names)):
                 raise given["labels"].error(
                     f"{len(breaks)} breaks need {len(breaks) - 1} different labels."
@@ -231,6 +256,14 @@ class Columns:
             )
             raise self.table.error(given["x"].text, outside & self.kept, problem)
         return Labels(np.where(np.isnan(x) | outside, -1, codes), tuple(names))
+
+    def ancestors(self, node: Node) -> set[str]:
+        """Return every name that an expression reads, through new columns too."""
+        names = [name.value for name in node.names()]
+        for name in names:
+            made_from = self.formulas[name].names() if name in self.formulas else ()
+            names += {inner.value for inner in made_from} - set(names)
+        return set(names)
 
     def sources(self, node: Node) -> Iterator[str]:
         """Yield the headers of the file's columns that an expression reads."""
@@ -278,4 +311,4 @@ def _position(levels: tuple[str, ...], label: str, node: Node) -> int:
 
 
 def level_of(levels: tuple[str, ...], node: Node) -> int:
-    return _position(levels, label_of(node.value), node)
+    return _position(levels, label_of(node.literal), node)

@@ -56,7 +56,9 @@ CORRELATION_PRIOR = "lkj(2)"
 
 def spread(values: Array) -> float:
     """Return the sd; for constant values their size, and for zeros 1."""
-    return float(np.std(values)) if np.ptp(values) > 0 else abs(float(values[0])) or 1.0
+    return (
+        float(np.std(values) or np.ptp(values)) if np.ptp(values) else abs(float(values[0])) or 1.0
+    )
 
 
 @dataclass(frozen=True)

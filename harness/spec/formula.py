@@ -14,7 +14,7 @@ from harness.model.expressions import Expr, Product, Ref, Take, names_in, number
 from harness.model.tree import Input, Law, Output, unused
 from harness.spec import laws, terms, written
 from harness.spec.builder import Builder
-from harness.spec.columns import Columns
+from harness.spec.columns import CONSTANTS, Columns
 from harness.spec.correlation import Correlation
 from harness.spec.families import CORRELATION_PRIOR, FAMILIES, LINKS, Defaults
 from harness.spec.syntax import Node, parse, slug
@@ -56,6 +56,7 @@ class Lowering:
         self.stated = dict(self.spec.parameters)
         self.names: set[str] = set()
         self.columns: dict[str, Column] = {}
+        self._labels: dict[str, str] = {}
 
     def _values(self, node: Node) -> Array:
         return self.builder.columns.complete(node, self.axis.rows)
@@ -97,10 +98,13 @@ class Lowering:
         offset = sum(map(self._values, self.terms.offsets), np.zeros(int(rows.sum())))
         y, trials = self._values(self.response), self._values(self.trials) if self.trials else None
         self.defaults = Defaults.of(y, trials, offset, self.family, self.link)
+        self._check_response()
         others = {
             argument: (self._name(name), self._prior(name, self.defaults.other(default)))
             for argument, (name, default) in family.others.items()
         }
+        for name, prior in others.values():
+            self._declare(name, prior)
         self._declare_hyperparameters()
         parts = self._population_terms()
         for term in self.terms.grouped:
@@ -110,9 +114,8 @@ class Lowering:
             raise self.formula.error("the formula has no terms.")
         parts += [self.inputs.column(node, self.axis, REAL) for node in self.terms.offsets]
         arguments |= {key: self._scalar(name, prior) for key, (name, prior) in others.items()}
-        arguments[family.mean] = LINKS[self.link].inverse(
-            builder.add_definition("eta", total(parts))
-        )
+        self.predictor = builder.add_definition("eta", total(parts))
+        arguments[family.mean] = LINKS[self.link].inverse(self.predictor)
         law = Law(distribution, tuple(arguments[name] for name in distribution.arguments))
         laws.add_likelihood(builder, self.response, law, self.formula, self.axis)
         for name, node in self.stated.items():
@@ -120,8 +123,17 @@ class Lowering:
                 hint = suggestion(name, [*builder.outputs, SHARED_PRIOR])
                 raise InputError(f"{node.place}: the formula has no parameter {name!r}.{hint}")
 
+    def _check_response(self) -> None:
+        if not any(self.builder.columns.sources(self.response)):
+            raise self.response.error("the response must come from a column of the data.")
+        for term in self.terms.terms:
+            if own := term.get("".join(self.response.text.split())):
+                raise own.error("the response cannot be one of its own predictors.")
+
     def _declare_hyperparameters(self) -> None:
-        mentioned = {name.value for node in self.stated.values() for name in node.names()}
+        """Declare each parameter that has a stated prior and is named in another prior."""
+        priors = self.spec.parameters.values()
+        mentioned = self._mentioned = {name.value for node in priors for name in node.free_names()}
         self._hyperparameters = mentioned & self.stated.keys()
         for name in self._hyperparameters:
             self._declare(name, self.stated[name])
@@ -131,7 +143,7 @@ class Lowering:
         intercept = self._name("Intercept") if self.terms.intercept else None
         shared = self.stated.get(SHARED_PRIOR)
         blocks: dict[str, dict[str, Node]] = {}
-        parts: list[Expr] = []
+        singles: dict[str, Node] = {}
         for column in terms.design(self.terms, builder.columns, rows):
             x = column.values(builder.columns, rows)
             if not x.any() and len(column.parts) > 1:
@@ -141,21 +153,27 @@ class Lowering:
                     f"{column.label} is {x[0]:g} in every row, so it explains nothing."
                 )
             self.columns[name := self._name(column.name)] = column
+            is_taken = column.label != name and column.label in self.names
+            self._labels[name] = f"`{column.label}`" if is_taken else column.label
             default = self.defaults.coefficient(x, bool(intercept))
-            is_own = name in self.stated or column.label in self.stated
-            prior = self._prior(name, default, column.label) if is_own or not shared else shared
+            is_own = name in self.stated or self._labels[name] in self.stated
+            prior = (
+                self._prior(name, default, self._labels[name]) if is_own or not shared else shared
+            )
             distribution, given = laws.written(prior, [])
             is_plain = distribution.support is REAL and distribution.name != "uniform"
-            is_fixed = builder.is_data(prior)
-            if (
-                is_plain
-                and len(given) == len(distribution.arguments)
-                and (is_fixed or prior is shared)
-            ):
+            is_fixed = all(n.value in {*self.spec.prior, *CONSTANTS} for n in prior.free_names())
+            is_plain &= len(given) == len(distribution.arguments) and name not in self._mentioned
+            if is_plain and (is_fixed or prior is shared):
                 blocks.setdefault(distribution.name if is_fixed else "", {})[name] = prior
             else:
-                parts.append(self._scalar(name, prior, column.label) * self._column(column))
-        parts = [*map(self._block, blocks.values()), *parts]
+                singles[name] = prior
+                self._declare(name, prior)
+        parts = list(map(self._block, blocks.values()))
+        for name, prior in singles.items():
+            parts.append(
+                self._scalar(name, prior, self._labels[name]) * self._column(self.columns[name])
+            )
         if intercept:
             parts.insert(0, self._intercept(intercept, parts))
         order = [name for name in (intercept, *self.columns) if name]
@@ -185,7 +203,7 @@ class Lowering:
             law = laws.law_of(builder, first, None, name, [])
         vector = laws.add_parameter(builder, name, law, first, dim)
         for position, (member, prior) in enumerate(priors.items()):
-            label = self.columns[member].label
+            label = self._labels[member]
             builder.outputs[member] = Output(
                 member, label, None, vector, True, prior.text, position
             )

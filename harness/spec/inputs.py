@@ -79,7 +79,7 @@ class Inputs:
             rows = self.columns.kept & (labels.codes >= 0)
             if not rows.any():
                 self.columns.complete(node, self.columns.kept, as_labels=True)
-            levels = labels.levels if node.text in self.columns.spec.levels else seen(labels, rows)
+            levels = labels.levels if self.columns.declared(node) else seen(labels, rows)
             dim = self._known[key] = self.dimension(node.text, levels)
             self.axes[dim] = Axis(dim, rows, node)
         return self.axes[self._known[key]]

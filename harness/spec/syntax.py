@@ -67,6 +67,20 @@ class Node:
         for child in (*self.children, *self.keywords.values()):
             yield from child.names()
 
+    def free_names(self) -> Iterator[Node]:
+        """Yield the names that could be parameters. Those in mean() and sd() are always columns."""
+        if self.kind == "name":
+            yield self
+        for child in (
+            () if self.is_call("mean", "sd") else (*self.children, *self.keywords.values())
+        ):
+            yield from child.free_names()
+
+    @property
+    def literal(self) -> str:
+        """The label that a word, a quoted text or a signed number stands for."""
+        return self.value if self.kind == "text" else self.text
+
     def error(self, problem: str) -> InputError:
         return _pointing(self.place, self.source, self.start, self.end, problem)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -115,10 +116,11 @@ class Column:
 
     @property
     def name(self) -> str:
-        texts = [
-            f"{_title(node)}_{level or ''}".replace("_-", "_minus_") for node, level in self.parts
-        ]
-        return "__".join(map(slug, texts)) or "Intercept"
+        def spelt(level: str) -> str:
+            return re.sub(r"^-|-$", "_minus_", level).replace("+", "_plus_").strip("_")
+
+        names = [slug(f"{_title(node)}_{spelt(level or '')}") for node, level in self.parts]
+        return "__".join(names) or "Intercept"
 
     def values(self, columns: Columns, rows: Array) -> Array:
         product = np.ones(int(rows.sum()))

@@ -140,3 +140,38 @@ def test_the_predictive_check_notices_overdispersion():
     p = {check["statistic"]: check["p"] for check in found["checks"]}
     assert p["sd"] < 0.01
     assert 0.3 < p["mean"] < 0.7
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"columns": {"u": "k * 10", "v": "u - 50"}, "formula": "y ~ v"}, 6),
+        ({"formula": "y ~ factor(k > 2)"}, 4),
+        ({"columns": {"high": "k > 2"}, "formula": "y ~ relevel(high, ref=1)"}, 4),
+        (
+            {
+                "parameters": {"s": "normal(0, 10)", "a": "normal(0, 0.1, by=k)"},
+                "likelihood": {"y": "normal(a[k] + s * k, 0.1)"},
+            },
+            6,
+        ),
+        ({"formula": "y ~ k", "define": {"eta0": "2 * k"}}, 6),
+    ],
+)
+def test_a_contrast_reaches_every_use_of_its_column(config, expected):
+    k = np.arange(200) % 4 + 1
+    frame = {"k": k, "y": 2 * k + np.random.default_rng(0).normal(0, 0.1, 200)}
+    analysis = {"contrasts": {"k": {"k": [np.int64(1), 4]}}}
+    (found,) = fit(config | {"analysis": analysis}, frame).analysis["effects"]
+    assert found["mean"] == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("term", ["I(x > 2)", "cut(x, c(-Inf, 2, Inf))"])
+def test_a_step_has_no_slope(frame, term):
+    with pytest.raises(harness.InputError, match="no slope"):
+        fit({"formula": f"y ~ {term}", "analysis": {"effects": ["x"]}}, frame)
+
+
+def test_an_exact_fit_is_refused(frame):
+    with pytest.raises(harness.InputError, match="exactly"):
+        fit({"formula": "I(2 * x + 1) ~ x"}, frame)

@@ -19,6 +19,7 @@ def test_a_sweep_ends_with_an_answer_and_resumes_after_a_kill(tmp_path):
     done = cli(*arguments, "hydra.sweep.dir=whole", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "pirat depends on model.prior.coef_scale" in done.stdout
+    assert "The posterior sd of pirat changes" in done.stdout
     table = pd.read_csv(tmp_path / "whole/sweep.csv")
     assert table.query("parameter == 'pirat'")["model.prior.coef_scale"].tolist() == [0.05, 1, 10]
     assert "What the priors imply" in (tmp_path / "whole/report.html").read_text()

@@ -62,6 +62,12 @@ def test_every_saved_form_gives_the_same_model(tmp_path, name):
         ("yes,x,town\n1,1,5,a\n0,2,b\n", "more cells than the header"),
         ("yes,x,x,town\n1,1,2,a\n", "2 columns named 'x'"),
         ("yes,x,town\n1,1,AA\n0,2,Aa\n", "differ only in letter case"),
+        ('yes,x,town,q\n1,1.234,a,"1,2"\n0,2.345,b,3\n', "decimals or for thousands"),
+        ("yes,x,town\n1,12%,a\n0,15%,b\n", "'12%' is not a number"),
+        ("yes,x,town\n1,2020-01-02,a\n0,2020-03-04,b\n", "is not a number"),
+        ("yes,x,town\n" + "1,1,a\n0,2,b\n0,#DIV/0!,b\n" * 3, "is not a number"),
+        ("yes z x town w\n1 2 3 a 4\n0   7 1 5\n", "row 3: fewer cells"),
+        ('yes,x,town,note\n1,1,a,"\n0,2,b,x\n1,3,b,"\n', "a quote is left open"),
         ("yes,x,town\n", "no rows"),
         ("", "empty"),
     ],
@@ -91,3 +97,9 @@ def test_dropped_rows_are_counted_and_unused_columns_do_not_matter(tmp_path):
 def test_unknown_sources(location, hint):
     with pytest.raises(InputError, match=hint):
         problem(data=location, formula="y ~ x")
+
+
+def test_a_spreadsheets_own_numbers_have_no_decimal_mark(tmp_path):
+    frame = pd.DataFrame({"yes": [0, 1], "x": [1.234, "2,5"], "town": "a"})
+    found = read(tmp_path, "d.xlsx", frame.to_excel, decimal="comma")
+    assert found.model.data["X"][:, 0].tolist() == [1.234, 2.5]

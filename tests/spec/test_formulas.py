@@ -159,3 +159,27 @@ def test_nested_groups_definitions_and_group_level_columns():
     expected += stats.truncnorm.logpdf(range(6), -1 - mean, np.inf, mean).sum()
     assert log_posterior(model, point) == pytest.approx(expected)
     assert outputs(constrain(model, point), (), None)["first"] == 2
+
+
+@pytest.mark.parametrize("own", [{"x": "normal(0, 10)"}, {}])
+def test_a_prior_can_name_another_coefficient(own):
+    priors = own | {"z": "normal(x, 2.5 * sigma / sd(z))"}
+    model = problem(FRAME, formula="y ~ z + x + a", parameters=priors).model
+    assert model.dimension == 5
+    drawn = outputs(draw_prior(model, 4000, np.random.default_rng(0)), (4000,), None)
+    gap = (drawn["z"] - drawn["x"]) / drawn["sigma"]
+    assert gap.std() == pytest.approx(2.5 / FRAME.z.std(), rel=0.05)
+
+
+def test_labels_and_names_stay_distinct():
+    frame = FRAME.assign(sigma=FRAME.x, t=["A", "A+", "A-", "A"] * 2, k=FRAME.z + 1e6)
+    formula = (
+        "y ~ sigma + t + cut(k, c(0, 1000001, 1000002, 1000003, Inf)) + factor(-(x > 3), ref=-1)"
+    )
+    found = problem(frame, formula=formula).model.outputs
+    assert len({output.label for output in found}) == len(found) == 9
+    assert [output.name for output in found[1:4]] == ["sigma_2", "t_A_plus", "t_A_minus"]
+
+
+def test_levels_match_a_header_in_any_case():
+    assert labels("y ~ a", levels={"A": ["q", "p"]}) == "Intercept a[p]"
