@@ -50,6 +50,7 @@ def _forest(
             y = np.arange(len(order)) + (k - (len(series) - 1) / 2) * 0.7 / len(series)
             chart.intervals(y, item[0][order], item[1][order], item[2][order], colour)
         return chart.figure(title, legend * (len(series) > 1), note)
+    span = extent(*first, *(np.clip(mean, left, right) for mean, _, _ in series.values()))
     ranks = np.unique(np.linspace(0, len(order) - 1, MAX_DRAWN).astype(int))
     chart, picked = (
         Chart(
