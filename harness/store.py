@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,16 +29,13 @@ SUMMARY_COLUMNS = [
 _FORMULA = r"^(?!-[\d.]+(?:e[+-]?\d+)?$)(?=[=+\-@\t\r'])"
 
 
-def write_file(path: Path, content: bytes | str | Callable[[Path], object]) -> None:
+def write_file(path: Path, content: bytes | memoryview | str) -> Path:
     """Write a file whole or not at all."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if callable(content):
-            content(partial)
-        else:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        partial.replace(path)
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        return partial.replace(path)
     except OSError as error:
         raise HarnessError(f"{path} could not be written: {error.strerror or error}") from error
     finally:
@@ -149,21 +145,24 @@ class Run:
         from harness.report import documents
 
         folder = Path(folder)
-        pages = documents(self)
         for name in self.fitted:
             self.posterior(name)
         stale = forget(folder)
-        files: dict[str, Any] = {**self.files, **pages, "summary.csv": to_csv(self.summary)}
-        files["analysis.json"] = json.dumps(self.analysis)
+        files: dict[str, bytes | str] = {
+            **self.files,
+            "summary.csv": to_csv(self.summary),
+            "analysis.json": json.dumps(self.analysis),
+        }
+        written = [write_file(folder / name, content) for name, content in files.items()]
         for name in self.fitted:
-            files[f"{name}.nc"] = lambda path, name=name: path.write_bytes(
-                self.draws(name).to_netcdf(engine="h5netcdf")
+            written.append(
+                write_file(folder / f"{name}.nc", self.draws(name).to_netcdf(engine="h5netcdf"))
             )
-        for name, content in files.items():
-            write_file(folder / name, content)
-        for name in set(stale) - files.keys():
-            (folder / name).unlink(missing_ok=True)
-        sizes = {name: (folder / name).stat().st_size for name in files}
+        # The draws are safe before anything is made from them.
+        written += [write_file(folder / name, page) for name, page in documents(self).items()]
+        for path in {folder / name for name in stale} - set(written):
+            path.unlink(missing_ok=True)
+        sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in written}
         write_file(folder / RESULT, to_json(self.result | {"files": sizes}))
         (folder / _PREVIOUS).unlink(missing_ok=True)
         self.folder = folder
@@ -206,7 +205,7 @@ def load(folder: str | Path) -> Run:
         for name in (f"{key}.nc" for key in result["backends"] if f"{key}.nc" in sizes):
             if (folder / name).stat().st_size != sizes[name]:
                 raise ValueError(f"{name} is not the size that was written")
-        kept = [name for name in sizes if name.startswith(("programs/", "model/", "data."))]
+        kept = [name for name in sizes if name.startswith(("programs/", "model/", "used_"))]
         files = {name: (folder / name).read_bytes() for name in kept}
         return Run(
             result,

@@ -42,7 +42,14 @@ class Contender:
             return None
         found = convergence.assess(self.posterior, self.settings.check)
         if self.blind_spot:
-            return replace(found, problems=(self.blind_spot, *found.problems), curable=False)
+            return replace(
+                found,
+                problems=(
+                    self.blind_spot,
+                    *(p for p in found.problems if p not in self.blind_spot),
+                ),
+                curable=False,
+            )
         return found
 
     @property

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from harness import analysis
 from harness.agreement import equivalence, verdict
+from harness.agreement.parity import Parity
 from harness.backends import pool
 from harness.data.table import Table
 from harness.errors import InputError, listed
@@ -136,13 +137,22 @@ class Job:
             if not wanted:
                 raise InputError(f"{place}: the run in {path} has no draws.")
             return [
-                Contender(
-                    name if len(wanted) == 1 else f"{name}_{one}", self.settings, run.posterior(one)
-                )
+                self._stored(name if len(wanted) == 1 else f"{name}_{one}", run, one)
                 for one in wanted
             ]
         offer = self._offer(origin, frame)
         return [ByHand(name, entry, self.settings, self.progress, offer, self.plain, self.tuning)]
+
+    def _stored(self, name: str, run: Run, backend: str) -> Contender:
+        contender, was = (
+            Contender(name, self.settings, run.posterior(backend)),
+            run.result["backends"][backend],
+        )
+        # Its draws alone may not show what was wrong with it, such as a mode that it missed.
+        contender.blind_spot = " ".join(was["problems"]) or None
+        if was["parity"]["state"] == "failed":
+            contender.parity = Parity(**was["parity"])
+        return contender
 
     def _offer(
         self, origin: str, frame: pd.DataFrame | None

@@ -12,7 +12,7 @@ from harness import analysis
 from harness.agreement.equivalence import Comparison, shared_labels
 from harness.agreement.posterior import Posterior
 from harness.agreement.verdict import Verdict
-from harness.errors import listed
+from harness.errors import explain, listed
 from harness.fitting.generated import Generated
 from harness.store import FORMAT, SUMMARY_COLUMNS, Run
 
@@ -41,9 +41,9 @@ def _files(job: Job) -> dict[str, bytes]:
             key: x for key, x in job.problem.spec.config.items() if key not in ("sheet", "data")
         }
         if len(table := job.problem.columns.table):
-            files["data.parquet"] = table.used().to_parquet()
+            files["used_columns.parquet"] = table.used().to_parquet()
             config |= {
-                "data": "data.parquet",
+                "data": "used_columns.parquet",
                 "note": " ".join(filter(None, [table.source.note, config.get("note")])),
             }
         files["model/spec.yaml"] = yaml.safe_dump(
@@ -62,7 +62,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
     unmatched = {name: names for name, names in unmatched.items() if names and len(posteriors) > 1}
     problem, files = job.problem, _files(job)
     programs = dict(zip((c.name for c in job.live), files, strict=False))
-    result = {
+    result: dict[str, Any] = {
         "format": FORMAT,
         "model": str(job.config.get("name", "model")),
         "title": str(
@@ -132,9 +132,11 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
     ]
     findings = {}
     if sound and problem and job.requests and job.tuning:
-        findings = analysis.analyse(
-            problem, job.requests, job.tuning.rewrite.original, sound[0], job.settings
-        )
+        cheap = job.tuning.rewrite.original
+        try:
+            findings = analysis.analyse(problem, job.requests, cheap, sound[0], job.settings)
+        except Exception as error:  # The draws took far longer, and must not go down with it.
+            result["notes"].append(f"The analyses are missing, since they failed: {explain(error)}")
     tables = [_summary(name, posterior) for name, posterior in posteriors.items()]
     summary = (
         pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=SUMMARY_COLUMNS)

@@ -1,6 +1,7 @@
 """Each real backend's density against SciPy, and the traps of moving a model between them."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -131,6 +132,12 @@ class TestTraps:
                 assert found.gradient[1:3, eta] + [10, 40] == pytest.approx(
                     [-10.098093, -40.024969], abs=1e-6
                 )
+
+    def test_a_sampler_has_finished_when_its_clock_stops(self):
+        for contender in loaded(TRAPS, TRAP_DATA).live:
+            draws = contender.request("sample", replace(contender.plan, draws=20))[0].draws
+            arrays = draws.values() if isinstance(draws, dict) else [draws]
+            assert {type(x) for x in arrays} == {np.ndarray}
 
     def test_settings_are_read_back_and_seeds_repeat(self):
         settings = {

@@ -171,3 +171,13 @@ def test_exported_programs_run_alone_and_come_back_as_contenders(tmp_path):
         "\n".join(line for line in path.read_text().splitlines() if "# log Jacobian" not in line)
     )
     assert against_spec(entry).verdict == "disagree"
+
+
+def test_stored_runs_stuck_in_one_mode_do_not_agree(tmp_path):
+    config = {"parameters": {"a": "normal(0, 30)"}, "likelihood": {"y": "normal(a ** 2, 5)"}}
+    frame = pd.DataFrame({"y": [400.0] * 5})
+    harness.fit(
+        config, frame, backend="emcee", sampler={"chains": 1, "draws": 9000}, output=tmp_path
+    )
+    run = harness.compare(None, backends=[], contenders={"a": tmp_path, "b": tmp_path})
+    assert run.verdict == "inconclusive"

@@ -3,5 +3,5 @@ parameters:
   p: beta(1, 1)
 likelihood:
   r: binomial(4, p)
-data: data.parquet
+data: used_columns.parquet
 note: ''
