@@ -18,7 +18,8 @@ class PyMCPrinter(PythonPrinter):
 import pymc as pm
 from model_pymc import model
 
-posterior = pm.sample(model=model(**read_data("pymc_data.json")), chains=4).posterior
+built = model(**read_data("pymc_data.json"))
+posterior = pm.sample(model=built, chains=4, progressbar=False).posterior
 draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items()}""")
 
     def _dims(self, *dims: str | None) -> list[str]:
