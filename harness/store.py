@@ -200,7 +200,7 @@ def load(folder: str | Path) -> Run:
                 f"{folder} has format {result['format']}. Upgrade ppl-harness to open it."
             )
         text = dict.fromkeys(["backend", "parameter"], lambda cell: cell.removeprefix("'"))
-        summary = pd.read_csv(folder / "summary.csv", converters=text, float_precision="round_trip")
+        summary = pd.read_csv(folder / "summary.csv", converters=text)
         sizes = result.pop("files")
         for name in (f"{key}.nc" for key in result["backends"] if f"{key}.nc" in sizes):
             if (folder / name).stat().st_size != sizes[name]:

@@ -64,7 +64,7 @@ class StanRunner:
         if subprocess.run(command, capture_output=True, check=False).returncode:
             return None
         return np.asarray(
-            pd.read_csv(output, comment="#", float_precision="round_trip"), dtype=float
+            pd.read_csv(output, comment="#"), dtype=float
         )
 
     def log_density(self, probe: Probe) -> Densities | None:
