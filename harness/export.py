@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import backends
 from harness.model.tree import Model
-from harness.store import write_file
+from harness.writing import write_file
 
 
 def export(model: Model, names: Iterable[str], folder: Path) -> list[str]:

@@ -20,7 +20,7 @@ from pyarrow import csv as arrow_csv
 from harness.errors import InputError
 from harness.settings import available_cores
 from harness.spec.schema import choice
-from harness.store import to_csv, write_file
+from harness.writing import to_csv, write_file
 
 RACES = {"native": 1, "asian": 2, "black": 3, "pacific": 4, "white": 5}
 # The actions that count as approved, and as denied.

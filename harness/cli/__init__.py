@@ -4,12 +4,15 @@ import io
 import os
 import signal
 import sys
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn, cast
 
 import hydra
 from hydra._internal.utils import get_args_parser
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
@@ -23,12 +26,24 @@ _MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueEr
 _statuses: list[int] = []
 
 
-def _task(config: DictConfig) -> None:
+def _perform(config: DictConfig) -> int:
+    hydra_config = HydraConfig.get()
+    # Counting needs none of the fitting code, whose imports would take a third of its time.
+    if config.task == "count_hmda" and hydra_config.mode == RunMode.RUN:
+        from harness.hmda import write_counts
+
+        options = cast(dict[str, Any], OmegaConf.to_container(config.hmda, resolve=True))
+        print(write_counts(options, Path(hydra_config.runtime.output_dir) / "counts.csv"))
+        return 0
     from harness.cli.tasks import perform
 
+    return perform(config)
+
+
+def _task(config: DictConfig) -> None:
     _statuses.append(1)
     try:
-        _statuses[-1] = perform(config)
+        _statuses[-1] = _perform(config)
     except HarnessError as error:
         print(error, file=sys.stderr)
 

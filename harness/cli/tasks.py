@@ -22,6 +22,7 @@ from harness.fitting.job import Job
 from harness.report import terminal
 from harness.settings import available_cores, read_settings
 from harness.spec.schema import choice
+from harness.writing import to_csv, write_file
 
 TASKS = ("fit", "export", "report", "count_hmda")
 
@@ -121,7 +122,7 @@ def _in_sweep(config: DictConfig, folder: Path) -> int:
             traceback.print_exc()
         entry["error"], outcome = str(error), "failed"
     print(f"{label}: {outcome}", file=sys.stderr)
-    store.write_file(ledger.entry_path(home, number), json.dumps(entry))
+    write_file(ledger.entry_path(home, number), json.dumps(entry))
     return 0
 
 
@@ -144,13 +145,9 @@ def perform(given: DictConfig) -> int:
         return _in_sweep(given, folder)
     config = _resolved(given)
     task = choice(config.pop("task"), TASKS, "task")
-    if task == "count_hmda":
-        from harness.hmda import write_counts
-
-        print(write_counts(config["hmda"], folder / "counts.csv"))
-    elif task == "report":
+    if task == "report":
         return _report_again(config["run"])
-    elif task == "export":
+    if task == "export":
         _export(_fit_keys(config), folder)
     else:
         with terminal.Display() as display:
@@ -179,7 +176,7 @@ def _report_again(location: Any) -> int:
     if (folder / ledger.FOLDER / "plan.json").is_file():
         conclude_sweep(folder)
     else:
-        store.write_file(folder / "report.html", run_page(run := store.load(folder)))
+        write_file(folder / "report.html", run_page(run := store.load(folder)))
         terminal.show_run(run)
     return 0
 
@@ -189,8 +186,8 @@ def conclude_sweep(folder: Path) -> int:
     from harness.sweep import gather
 
     sweep = gather(folder, ledger.entries(folder))
-    store.write_file(folder / "sweep.csv", store.to_csv(sweep.table()))
-    store.write_file(folder / "report.html", sweep_page(sweep))
-    store.write_file(folder / "sweep.json", store.to_json(sweep.record()))
+    write_file(folder / "sweep.csv", to_csv(sweep.table()))
+    write_file(folder / "report.html", sweep_page(sweep))
+    write_file(folder / "sweep.json", store.to_json(sweep.record()))
     terminal.show_sweep(sweep)
     return sweep.exit_status

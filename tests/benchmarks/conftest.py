@@ -24,8 +24,10 @@ def _speeds(records):
             statistics.median(r["speeds"]),
             ours.get((r["model"], r["draws"], r["library"].replace("bambi", "pymc"))),
         )
-        spread = f"{number(min(r['speeds']))} to {number(max(r['speeds']))}"
-        speed = f"{'' if r['converged'] else 'at most '}{number(median)} ({spread})"
+        spread = f" ({number(min(r['speeds']))} to {number(max(r['speeds']))})" * (
+            len(r["speeds"]) > 1
+        )
+        speed = f"{'' if r['converged'] else 'at most '}{number(median)}{spread}"
         is_ours = r["variant"] == "harness"
         ratio = f"{own / median:.1f}x" if own and not is_ours else ""
         rows.append(

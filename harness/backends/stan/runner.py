@@ -63,9 +63,7 @@ class StanRunner:
         command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={DIGITS}"]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             return None
-        return np.asarray(
-            pd.read_csv(output, comment="#"), dtype=float
-        )
+        return np.asarray(pd.read_csv(output, comment="#"), dtype=float)
 
     def log_density(self, probe: Probe) -> Densities | None:
         if self.program.path:
