@@ -1,6 +1,7 @@
 """A sweep beside a loop of Bambi fits
 
 Twenty values of `coef_scale` on `boston_full_6`, each side as one whole process with warm caches.
+Bambi keeps its defaults, with which it kept one of the two cores busy.
 """
 
 import subprocess
