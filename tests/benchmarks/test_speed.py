@@ -26,7 +26,7 @@ PEERS = {
     "bambi": ("diag",),
 }
 pytestmark = [
-    pytest.mark.parametrize("draws", map(int, DRAWS)),
+    pytest.mark.parametrize("draws", list(map(int, DRAWS))),
     pytest.mark.parametrize("model", MODELS),
 ]
 
