@@ -40,10 +40,8 @@ def run(
     progress: Progress,
     after_first: Callable[[], None],
 ) -> Comparison:
-    sizes, live = (
-        schedule(settings, len(contenders)),
-        [c for c in contenders if isinstance(c, Live)],
-    )
+    sizes = schedule(settings, len(contenders))
+    live = [c for c in contenders if isinstance(c, Live)]
     for contender in live:
         guarded(contender, contender.grow, sizes[0])
     after_first()

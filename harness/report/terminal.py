@@ -32,7 +32,7 @@ class Display(Progress):
     """A spinner on a terminal, and a line for each step in a log."""
 
     def __init__(self, prefix: str = "") -> None:
-        self._prefix, self._console, self._last = prefix, Console(stderr=True), ""
+        self._prefix, self._console = prefix, Console(stderr=True)
         self._status = self._console.status(_text(f"{prefix} Reading the model".strip()))
 
     def __enter__(self) -> Self:

@@ -120,11 +120,8 @@ def tuned(target: LogProb, start: Array, plan: Plan, rng: np.random.Generator) -
     walkers = _scatter(target, TUNED_WALKERS, lambda n, s: start + offsets.draw(n, rng, s / 2))
     scales = np.intersect1d(gaussian.shared, plan.scales)
     move = StudentMove([scales, np.setdiff1d(gaussian.shared, scales), gaussian.local.ravel()])
-    ensemble, steps, history = (
-        Ensemble(walkers, gaussian, move),
-        math.ceil((plan.warmup or 0) / 10),
-        [],
-    )
+    ensemble, history = Ensemble(walkers, gaussian, move), []
+    steps = math.ceil((plan.warmup or 0) / 10)
     for stage in range(STAGES if steps else 0):
         history.append(ensemble.run(target, steps * (1 + stage // 2), 1, rng))
         jumps, walks = move.acceptance
