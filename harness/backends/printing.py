@@ -12,7 +12,7 @@ from harness.backends.protocol import Program
 from harness.model.evaluate import TRANSFORMS
 from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, number, transform
 from harness.model.functions import FUNCTIONS
-from harness.model.tree import Law, Model, unused
+from harness.model.tree import Law, Model, Parameter, unused
 
 # One list for all backends, so that a quantity has the same name in all four programs.
 _KEYWORDS = """
@@ -76,7 +76,35 @@ class Printer(ABC):
             shift = self.first_index * (item.kind == "index")
             inputs[self.names[name]] = (item.value + shift)[...] if shift else item.value
         names = {name: self.names[name] for name in self.model.slices}
-        return Program(self.backend, self.source, inputs, names, options=options or {})
+        return Program(
+            self.backend,
+            self.source,
+            inputs,
+            names,
+            options=options or {},
+            whitened=self.whitened(),
+        )
+
+    def whitened(self) -> str | None:
+        """Return the program in whitened coordinates, if its runner cannot supply those itself."""
+        return None
+
+    def offset(self, count: int, first: int = 0) -> str:
+        """Return the code for `first` plus the size of the first `count` parameters."""
+        dims = [parameter.dim for parameter in self.model.parameters[:count]]
+        sizes = [
+            self.sizes[dim] if dims.count(dim) == 1 else f"{dims.count(dim)} * {self.sizes[dim]}"
+            for dim in dict.fromkeys(dims)
+            if dim
+        ]
+        scalars = first + dims.count(None)
+        return " + ".join([*([str(scalars)] * bool(scalars or not sizes)), *sizes])
+
+    def unpack(self, parameter: Parameter, free: str) -> tuple[Expr, Expr | None]:
+        """Return a parameter's value and log Jacobian, given the code for its free value."""
+        self.names[key := f"free {parameter.name}"] = free
+        low, high = (bound and self.model.inlined(bound) for bound in parameter.law.bounds)
+        return constrained(Ref(parameter.dim, key), low, high)
 
     def helper_sources(self) -> list[str]:
         return [source for name, source in self.helpers.items() if name in self._used_helpers]

@@ -27,6 +27,8 @@ class Program:
     # Where a program written by hand came from. A generated one has no path.
     path: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    # The same density over whitened coordinates, for a library that cannot be wrapped in them.
+    whitened: str | None = None
 
     @property
     def shapes(self) -> tuple[Any, ...]:
@@ -92,6 +94,12 @@ class Plan:
     scales: tuple[int, ...] = ()
     # How many times the usual work a sampler with no trajectory should put into each draw.
     effort: int = 1
+
+    @property
+    def first_step_size(self) -> float:
+        """The leapfrog step that is accepted about four times in five on a unit normal."""
+        assert self.gaussian is not None
+        return float(min(1.0, 1.5 * len(self.gaussian.mean) ** -0.25))
 
     def chain_seed(self, chain: int) -> int:
         return int(np.random.SeedSequence([*self.seed, chain]).generate_state(1)[0] >> 1)

@@ -47,7 +47,7 @@ class Generated(Live):
             self.seconds["prepare"] = tuning.seconds
             if tuning.gaussians:
                 warmup = CAUTIOUS_WARMUP if len(tuning.independent) else WARMUP
-                is_nearly_gaussian = tuning.misfit < 0.5 and self.model.dimension <= 25
+                is_nearly_gaussian = tuning.misfit < 1 and self.model.dimension <= 25
                 starts = tuning.starts(self.plan.chains, np.random.default_rng(self.seed()))
                 self.plan = replace(
                     self.plan,

@@ -13,6 +13,7 @@ from harness.agreement.equivalence import Comparison, shared_labels
 from harness.agreement.posterior import Posterior
 from harness.agreement.verdict import Verdict
 from harness.errors import explain, listed
+from harness.fitting.contender import Live
 from harness.fitting.generated import Generated
 from harness.store import FORMAT, SUMMARY_COLUMNS, Run
 
@@ -27,15 +28,20 @@ def _summary(name: str, posterior: Posterior) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(SUMMARY_COLUMNS, columns, strict=True)))
 
 
+def _program_path(contender: Live) -> str:
+    if isinstance(contender, Generated):
+        return f"programs/{contender.printer.filename}"
+    suffix = "stan" if contender.program.backend == "stan" else "py"
+    return f"programs/by_hand_{contender.name}.{suffix}"
+
+
 def _files(job: Job) -> dict[str, bytes]:
     files = {}
     for contender in job.live:
-        if isinstance(contender, Generated):
-            name = contender.printer.filename
-        else:
-            suffix = "stan" if contender.program.backend == "stan" else "py"
-            name = f"by_hand_{contender.name}.{suffix}"
-        files[f"programs/{name}"] = contender.program.source.encode()
+        path, program = _program_path(contender), contender.program
+        files[path] = program.source.encode()
+        if program.whitened and contender.plan.gaussian:
+            files[path.replace(".", "_whitened.")] = program.whitened.encode()
     if job.problem:
         config = {
             key: x for key, x in job.problem.spec.config.items() if key not in ("sheet", "data")
@@ -61,7 +67,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
     }
     unmatched = {name: names for name, names in unmatched.items() if names and len(posteriors) > 1}
     problem, files = job.problem, _files(job)
-    programs = dict(zip((c.name for c in job.live), files, strict=False))
+    programs = {c.name: _program_path(c) for c in job.live}
     result: dict[str, Any] = {
         "format": FORMAT,
         "model": str(job.config.get("name", "model")),

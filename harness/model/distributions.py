@@ -111,7 +111,20 @@ def _cloglog_probability(eta: Any) -> Any:
     return -np.expm1(-np.exp(eta))
 
 
+def _logit_kernel(x: Expr, n: Expr, eta: Expr) -> Expr:
+    return x * eta - n * softplus(eta)
+
+
+def _probit_kernel(x: Expr, n: Expr, eta: Expr) -> Expr:
+    return x * log_cdf(eta) + (n - x) * log_cdf(-eta)
+
+
+def _cloglog_kernel(x: Expr, n: Expr, eta: Expr) -> Expr:
+    return x * log1m_exp(-exp(eta)) - (n - x) * exp(eta)
+
+
 LOCATION_SCALE = {"loc": REAL, "scale": POSITIVE}
+_TRIALS = {"n": COUNT, "eta": REAL}
 
 # fmt: off
 _WRITABLE = [
@@ -259,26 +272,20 @@ _STABLE = [
         lambda rng, eta, size: rng.binomial(1, _cloglog_probability(eta), size),
     ),
     Distribution(
-        "binomial_logit", {"n": COUNT, "eta": REAL}, COUNT,
-        lambda x, n, eta: _choose(n, x) + x * eta - n * softplus(eta),
+        "binomial_logit", _TRIALS, COUNT,
+        lambda x, n, eta: _choose(n, x) + _logit_kernel(x, n, eta),
         lambda rng, n, eta, size: rng.binomial(n, special.expit(eta), size),
         "binomial_logit({n}, {eta})", "Binomial({n}, logits={eta})",
         "Binomial(n={n}, logit_p={eta})",
     ),
-    # x successes among n Bernoulli rows that have one predictor: a binomial with no constant.
     Distribution(
-        "bernoulli_logit_counts", {"n": COUNT, "eta": REAL}, COUNT,
-        lambda x, n, eta: x * eta - n * softplus(eta),
-        None,
-    ),
-    Distribution(
-        "binomial_probit", {"n": COUNT, "eta": REAL}, COUNT,
-        lambda x, n, eta: _choose(n, x) + x * log_cdf(eta) + (n - x) * log_cdf(-eta),
+        "binomial_probit", _TRIALS, COUNT,
+        lambda x, n, eta: _choose(n, x) + _probit_kernel(x, n, eta),
         lambda rng, n, eta, size: rng.binomial(n, special.ndtr(eta), size),
     ),
     Distribution(
-        "binomial_cloglog", {"n": COUNT, "eta": REAL}, COUNT,
-        lambda x, n, eta: _choose(n, x) + x * log1m_exp(-exp(eta)) - (n - x) * exp(eta),
+        "binomial_cloglog", _TRIALS, COUNT,
+        lambda x, n, eta: _choose(n, x) + _cloglog_kernel(x, n, eta),
         lambda rng, n, eta, size: rng.binomial(n, _cloglog_probability(eta), size),
     ),
     Distribution(
@@ -291,16 +298,30 @@ _STABLE = [
         "negative_binomial_log", {"eta": REAL, "dispersion": POSITIVE}, COUNT,
         lambda x, eta, dispersion: (
             _negative_binomial_ways(x, dispersion)
-            + x * (eta - log(dispersion)) - (x + dispersion) * softplus(eta - log(dispersion))
+            + _logit_kernel(x, x + dispersion, eta - log(dispersion))
         ),
         lambda rng, eta, dispersion, size: (
             _negative_binomial_draw(rng, np.exp(eta), dispersion, size)
         ),
         "neg_binomial_2_log({eta}, {dispersion})",
         "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
+    )]
+
+# For a total x over n trials or rows that have one predictor: the terms that depend on it.
+_KERNELS = [
+    Distribution("binomial_logit_kernel", _TRIALS, COUNT, _logit_kernel, None),
+    Distribution("binomial_probit_kernel", _TRIALS, COUNT, _probit_kernel, None),
+    Distribution("binomial_cloglog_kernel", _TRIALS, COUNT, _cloglog_kernel, None),
+    Distribution(
+        "poisson_log_kernel", _TRIALS, COUNT, lambda x, n, eta: x * eta - n * exp(eta), None
+    ),
+    Distribution(
+        "negative_binomial_log_kernel", _TRIALS | {"dispersion": POSITIVE}, COUNT,
+        lambda x, n, eta, dispersion: _logit_kernel(x, x + n * dispersion, eta - log(dispersion)),
+        None,
     ),
 ]
 # fmt: on
 
 WRITABLE = {distribution.name: distribution for distribution in _WRITABLE}
-DISTRIBUTIONS = WRITABLE | {distribution.name: distribution for distribution in _STABLE}
+DISTRIBUTIONS = WRITABLE | {item.name: item for item in (*_STABLE, *_KERNELS)}

@@ -12,10 +12,10 @@ from pandas.util import hash_array
 from harness.arrays import Array
 from harness.model.distributions import DISTRIBUTIONS
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import Call, Expr, Product, Ref, call, number, total
+from harness.model.expressions import Call, Expr, Product, Ref, Take, call, number, total
 from harness.model.tree import Factor, Input, Law, Likelihood, Model
 
-_AS_BINOMIAL = {"bernoulli": "binomial", "bernoulli_logit": "bernoulli_logit_counts"}
+_TOTALS = {"bernoulli": "binomial", "bernoulli_logit": "binomial_logit_kernel"}
 # One weighted row for each outcome needs half the special functions of a binomial.
 _WEIGHTED = ("bernoulli_probit", "bernoulli_cloglog")
 
@@ -30,9 +30,35 @@ def collapsed(model: Model) -> Model:
             model = rows.rotated() or rows.averaged()
         elif name in _WEIGHTED:
             model = rows.weighted()
-        elif name in _AS_BINOMIAL or name.startswith(("binomial", "poisson")):
+        elif (
+            name in _TOTALS
+            or name.startswith(("binomial", "poisson"))
+            or (name == "negative_binomial_log" and rows.law.arguments[1].dim is None)
+        ):
             model = rows.summed()
     return model
+
+
+def _triangle_by_cell(columns: Array, own: int, cell: Array) -> tuple[Array, Array]:
+    """Return rows with the columns' cross-products, and the cell of each. This uses `columns` up.
+
+    The first `own` columns stand for a separate one in each cell, and modified Gram-Schmidt
+    takes them out of the rest.
+    """
+    sizes = [np.sqrt(np.bincount(cell, column**2)) for column in columns[:own]]
+    rows, cells = [], []
+    for j, size in enumerate(sizes):
+        left = np.sqrt(np.bincount(cell, columns[j] ** 2))
+        is_kept = left > 1e-13 * size
+        unit = columns[j] / np.where(is_kept, left, np.inf)[cell]
+        block = np.zeros((len(left), len(columns)))
+        for k in range(j, len(columns)):
+            block[:, k] = np.bincount(cell, unit * columns[k])
+            columns[k] -= unit * block[cell, k]
+        rows.append(block[is_kept])
+        cells.append(np.flatnonzero(is_kept))
+    pooled = np.pad(np.linalg.qr(columns[own:].T, "r"), ((0, 0), (own, 0)))
+    return np.concatenate([*rows, pooled]), np.concatenate([*cells, np.zeros(len(pooled), int)])
 
 
 class _Rows:
@@ -44,7 +70,7 @@ class _Rows:
         self.law, self.response = self.likelihood.law, self.likelihood.response
         self.dim = str(self.response.dim)
         self.y = model.data[self.response.name]
-        self.inputs = dict(model.inputs)
+        self.inputs, self.sizes = dict(model.inputs), dict(model.sizes)
 
     def are_its_own(self) -> bool:
         model = self.model
@@ -65,11 +91,14 @@ class _Rows:
     def _set(self, name: str, value: Array) -> None:
         self.inputs[name] = replace(self.inputs[name], value=value)
 
+    def _by_row(self, *exprs: Expr) -> list[str]:
+        """Return the inputs along these rows that the expressions read."""
+        read = sorted(self.model.reads(*exprs) & self.inputs.keys())
+        return [name for name in read if self.inputs[name].dims[:1] == (self.dim,)]
+
     def _merge(self, *exprs: Expr) -> Array:
         """Keep one row for each distinct input of the expressions; return each row's cell."""
-        read = sorted(self.model.reads(*exprs) & self.inputs.keys())
-        names = [name for name in read if self.inputs[name].dims[:1] == (self.dim,)]
-        key = np.zeros(len(self.y), dtype=np.uint64)
+        names, key = self._by_row(*exprs), np.zeros(len(self.y), dtype=np.uint64)
         for name in names:
             for column in self.inputs[name].value.reshape(len(key), -1).T:
                 key = hash_array(key ^ (column + 0.0).view(np.uint64))
@@ -90,7 +119,7 @@ class _Rows:
         )
         return replace(
             model,
-            sizes={**model.sizes, self.dim: len(self.inputs[owner].value)},
+            sizes={**self.sizes, self.dim: len(self.inputs[owner].value)},
             inputs=self.inputs,
             likelihoods=tuple(likelihoods),
             factors=(*model.factors, *extra),
@@ -101,23 +130,32 @@ class _Rows:
         return self._finish(self.law, self._add("repeats", np.bincount(cell).astype(float)))
 
     def summed(self) -> Model:
-        law, predictor = self.law, self.law.arguments[-1]
-        trials = law.named.get("n")
+        name, arguments = self.law.distribution.name, self.law.named
+        trials = arguments.get("n")
         counts = [self.response.name, *([trials.name] if isinstance(trials, Ref) else [])]
-        if max(self.model.data[name].sum() for name in counts) >= 2**31:
+        if max(self.model.data[count].sum() for count in counts) >= 2**31:
             return self.model
-        cell = self._merge(predictor)
-        for name in counts:
-            self._set(name, np.bincount(cell, self.model.data[name]).astype(int))
-        repeats = np.bincount(cell)
-        if law.distribution.name in _AS_BINOMIAL:
-            binomial = DISTRIBUTIONS[_AS_BINOMIAL[law.distribution.name]]
-            law = Law(binomial, (self._add("trials", repeats), predictor))
-        elif law.distribution.name == "poisson_log":
-            law = replace(law, arguments=(predictor + self._add("log_repeats", np.log(repeats)),))
-        elif law.distribution.name == "poisson":
-            law = replace(law, arguments=(predictor * self._add("repeats", repeats + 0.0),))
-        return self._finish(law)
+        cell = self._merge(*(expr for key, expr in arguments.items() if key != "n"))
+        for count in counts:
+            self._set(count, np.bincount(cell, self.model.data[count]).astype(int))
+        form = DISTRIBUTIONS.get(_TOTALS.get(name, f"{name}_kernel"), self.law.distribution)
+        if name == "poisson":
+            arguments["mean"] *= self._add("repeats", np.bincount(cell) + 0.0)
+        elif trials is None:
+            arguments["n"] = self._add(
+                "trials" if name in _TOTALS else "repeats", np.bincount(cell)
+            )
+        law = Law(form, tuple(arguments[key] for key in form.arguments))
+        dispersion = arguments.get("dispersion")
+        return self._finish(law, factor=dispersion and self._ways(dispersion))
+
+    def _ways(self, dispersion: Expr) -> Expr:
+        """Return a negative binomial's gamma functions, once for each count that occurs."""
+        values, frequency = np.unique(self.y, return_counts=True)
+        self.sizes[dim := self.model.fresh(f"{self.response.name}_value")] = len(values)
+        distinct = self._add(f"{self.response.name}_distinct", values + 0.0, (dim,))
+        ways = call("lgamma", distinct + dispersion) - call("lgamma", dispersion)
+        return self._add("frequency", frequency + 0.0, (dim,)) * ways
 
     def _normal(self, y: Array, mean: Expr, squares: float | None = None) -> Model:
         scale = self.law.arguments[1]
@@ -138,33 +176,44 @@ class _Rows:
         return self._normal(root * averages, self._add("root_repeats", root) * mean, squares)
 
     def rotated(self) -> Model | None:
-        """Replace a linear model's rows by the triangle of a QR decomposition."""
+        """Replace a linear model's rows by the triangle of a QR decomposition.
+
+        Each group keeps a row for each of its effects. What is left of all groups is pooled.
+        """
         parts = self._linear(self.law.arguments[0])
-        if parts is None:
+        if parts is None or all(weight is None for weight, _ in parts):
             return None
         rest = self.y - sum(column for weight, column in parts if weight is None)
         terms = [(weight, column) for weight, column in parts if weight is not None]
-        triangle = np.linalg.qr(np.column_stack([*(column for _, column in terms), rest]), "r")
+        terms.sort(key=lambda term: term[0].dim != self.dim)
+        varying = [weight for weight, _ in terms if weight.dim == self.dim]
+        columns = np.vstack([*(column.T for _, column in terms), rest])
+        if varying:
+            triangle, cells = _triangle_by_cell(columns, len(varying), self._merge(*varying))
+            for name in self._by_row(*varying):
+                self._set(name, self.inputs[name].value[cells])
+        else:
+            triangle = np.linalg.qr(columns.T, "r")
         mean: list[Expr] = []
         start = 0
         for weight, column in terms:
-            if weight.dim:
+            if column.ndim > 1:
                 block = triangle[:, start : (start := start + column.shape[1])]
-                matrix = self._add("R", np.ascontiguousarray(block), (self.dim, weight.dim))
+                matrix = self._add("R", np.ascontiguousarray(block), (self.dim, str(weight.dim)))
                 mean.append(Product(self.dim, matrix.name, weight))
             else:
-                name = f"R_{weight.name}" if isinstance(weight, Ref) else "R_column"
+                named = weight.vector if isinstance(weight, Take) else weight
+                name = f"R_{named.name}" if isinstance(named, Ref) else "R_column"
                 mean.append(weight * self._add(name, triangle[:, start].copy()))
                 start += 1
-        return self._normal(triangle[:, -1].copy(), total(mean)) if mean else None
+        return self._normal(triangle[:, -1].copy(), total(mean))
 
     def _linear(self, expr: Expr) -> list[tuple[Expr | None, Array]] | None:
         """Write an expression as a sum of weights times data; an offset has no weight."""
         if not self.model.parameters_in(expr):
             return [(None, np.broadcast_to(evaluate(expr, Scope(self.model)), self.y.shape))]
-        if expr.dim is None:
+        if expr.dim is None or isinstance(expr := self.model.resolved(expr), Take):
             return [(expr, np.ones(len(self.y)))]
-        expr = self.model.resolved(expr)
         if isinstance(expr, Product):
             return [(expr.vector, self.model.data[expr.matrix])]
         if not isinstance(expr, Call):
@@ -181,7 +230,9 @@ class _Rows:
             return None
         for scaled, by in ((a, b), (b, a)):
             is_data = not self.model.parameters_in(by)
-            parts = self._linear(scaled) if is_data or by.dim is None else None
+            parts = (
+                self._linear(scaled) if is_data or by.dim is None or isinstance(by, Take) else None
+            )
             if parts is not None and is_data:
                 values = evaluate(by, Scope(self.model))
                 return [(weight, (column.T * values).T) for weight, column in parts]

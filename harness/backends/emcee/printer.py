@@ -1,10 +1,10 @@
 """Prints a model as a NumPy log density that takes all of an ensemble's walkers at once."""
 
-from harness.backends.printing import ATOM, PRODUCT, constrained
+from harness.backends.printing import ATOM, PRODUCT
 from harness.backends.python_printing import PythonPrinter, call, driver, indented
 from harness.model.distributions import Distribution
-from harness.model.expressions import Expr, Product, Ref, Take
-from harness.model.tree import Definition, Law, Model, Parameter
+from harness.model.expressions import Expr, Product, Take
+from harness.model.tree import Definition, Law, Model
 
 _IMPORTS = {"np.": "import numpy as np", "special.": "from scipy import special"}
 _HELPERS = {
@@ -52,35 +52,15 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
             body += " + 0.0 * x"
         return [f"def {distribution.name}_logp({', '.join(arguments)}):", f"    return {body}"]
 
-    def _unpack(self, parameter: Parameter, where: str) -> tuple[str, str | None]:
-        """Return the line that gives a parameter its value, and its log Jacobian."""
-        free = Ref(parameter.dim, f"free {parameter.name}")
-        self.names[free.name] = f"point[..., {where}]"
-        low, high = (bound and self.model.inlined(bound) for bound in parameter.law.bounds)
-        value, jacobian = constrained(free, low, high)
-        line = f"{self.names[parameter.name]} = {self.expr(value)}"
-        return line, self.expr(jacobian) if jacobian else None
-
     def _write(self) -> str:
         model, unpack, terms = self.model, [], []
-        scalars, vectors = 0, list[str]()
-
-        def offset() -> str:
-            sizes = [
-                v if vectors.count(v) == 1 else f"{vectors.count(v)} * {v}"
-                for v in dict.fromkeys(vectors)
-            ]
-            return " + ".join([*([str(scalars)] * bool(scalars or not sizes)), *sizes])
-
-        for parameter in model.parameters:
-            start = offset()
-            scalars += parameter.dim is None
-            vectors += [self.sizes[parameter.dim]] if parameter.dim else []
-            line, jacobian = self._unpack(
-                parameter, f"{start}{' : ' if vectors else ':'}{offset()}"
-            )
-            unpack.append(line)
-            terms += [self._add(jacobian) + "  # log Jacobian"] if jacobian else []
+        vectors = [self.sizes[parameter.dim] for parameter in model.parameters if parameter.dim]
+        for i, parameter in enumerate(model.parameters):
+            start, end = self.offset(i), self.offset(i + 1)
+            where = f"{start}{':' if end.isdigit() else ' : '}{end}"
+            value, jacobian = self.unpack(parameter, f"point[..., {where}]")
+            unpack.append(f"{self.names[parameter.name]} = {self.expr(value)}")
+            terms += [self._add(self.expr(jacobian)) + "  # log Jacobian"] if jacobian else []
         for step in model.steps:
             if isinstance(step, Definition):
                 terms.append(f"{self.names[step.name]} = {self.expr(step.expr)}")
@@ -102,7 +82,7 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
             *[self._family(distribution) for distribution in self._families.values()],
             [
                 call("def dimension", [*dict.fromkeys(vectors), "**_"], ":", 0),
-                f"    return {offset()}",
+                f"    return {self.offset(len(model.parameters))}",
             ],
             [
                 call("def constrain", ["point", *dict.fromkeys(vectors), *bounds, "**_"], ":", 0),

@@ -70,11 +70,11 @@ class Kernel:
         initialise, step = hmc(energy, algo="NUTS")
         is_stock = self.warmup is not None
 
-        def begin(z: Any, key: Any) -> Any:
+        def begin(z: Any, key: Any, size: Any = 1.0) -> Any:
             return initialise(
                 z,
                 self.warmup or 0,
-                step_size=1.0 if is_stock else self.dimension**-0.25,
+                step_size=size,
                 adapt_step_size=is_stock,
                 adapt_mass_matrix=is_stock,
                 target_accept_prob=target,
@@ -86,7 +86,7 @@ class Kernel:
         return begin, step
 
     def _begin(
-        self, seed: Any, start: Any, data: dict[str, Any], whitening: tuple[Any, ...]
+        self, seed: Any, start: Any, size: Any, data: dict[str, Any], whitening: tuple[Any, ...]
     ) -> Any:
         key, start_key = jax.random.split(jax.random.PRNGKey(seed))
         if start is None:
@@ -102,7 +102,7 @@ class Kernel:
                 0,
             )
             start = attempt(count)
-        return self._sampler(data, whitening, 0.8)[0](start, key)
+        return self._sampler(data, whitening, 0.8)[0](start, key, size)
 
     def _whitened_step(self, state: Any, energy: Callable[..., Any], depth: Any) -> Any:
         """Make the kernel's own transition, but with a depth limit that is not compiled in."""
@@ -188,7 +188,7 @@ class Kernel:
 
     def compile(self, data: dict[str, Any], whitening: tuple[Array, ...]) -> dict[str, Any]:
         point = np.zeros(self.dimension)
-        first = (np.uint32(0), point if whitening else None, data, whitening)
+        first = (np.uint32(0), point if whitening else None, np.float64(1), data, whitening)
         state = jax.eval_shape(self._begin, *first)
         lowered = {
             "begin": jax.jit(self._begin).lower(*first),

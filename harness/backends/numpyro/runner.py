@@ -121,11 +121,12 @@ class NumPyroRunner:
             self._whitening,
         )
         if chain not in self._states:
-            start = None
+            start, size = None, 1.0
+
             if plan.gaussian and plan.starts and plan.starts.points is not None:
-                start = plan.gaussian.whiten(plan.starts.points[chain])
+                start, size = plan.gaussian.whiten(plan.starts.points[chain]), plan.first_step_size
             state = self._functions["begin"](
-                np.uint32(plan.chain_seed(chain)), start, data, self._whitening
+                np.uint32(plan.chain_seed(chain)), start, np.float64(size), data, self._whitening
             )
             self._states[chain], _ = advance(state, self._warmup(plan), True, *rest)
         pieces, remaining = [], plan.draws * thin

@@ -1,1 +1,1 @@
-"""Stan, through cmdstanpy."""
+"""Stan, through CmdStan."""

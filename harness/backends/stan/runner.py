@@ -1,185 +1,163 @@
-"""Samples a Stan program through cmdstanpy."""
+"""Samples a Stan program with CmdStan, one process for each chain."""
 
-import io
-import json
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import cmdstanpy
 import numpy as np
-import pandas as pd
 import stanio
 
 from harness.arrays import Array
-from harness.backends.protocol import Batch, Densities, Plan, Probe, Program, given, nuts_batch
-from harness.backends.stan import toolchain
+from harness.backends.protocol import Batch, Densities, Plan, Probe, Program, nuts_batch
+from harness.backends.stan import cmdstan, toolchain
+from harness.backends.stan.cmdstan import to_json, words
 from harness.errors import BackendError
+from harness.optimize.gaussian import Gaussian
 
-# CmdStan factors a dense metric at every iteration, which costs more than it saves above this.
-MAX_DENSE = 400
-# CmdStan's default of 8 digits would flatten a narrow posterior far from zero.
-DIGITS = 17
+# CmdStan's default of 8 digits would flatten a narrow posterior far from zero. Whitened draws
+# are in posterior sds, so they need far fewer, and printing is much of what Stan spends.
+DIGITS, WHITENED_DIGITS = 17, 9
+
+
+def _whitening(gaussian: Gaussian) -> dict[str, Any]:
+    weights, positions = gaussian.gathers()
+    return {
+        "D_": len(gaussian.mean),
+        "S_": len(gaussian.shared),
+        "K_": len(weights),
+        "mean_": gaussian.mean,
+        "shared_": gaussian.shared + 1,
+        "loading_": gaussian.loading,
+        "weights_": weights,
+        "positions_": positions + 1,
+    }
 
 
 class StanRunner:
     def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
-        self.program, version = program, toolchain.activate(notify)
-        self.versions = {"cmdstan": version}
+        self.program, self._gaussian = program, plan.gaussian
+        self.versions = {"cmdstan": toolchain.activate(notify)}
+        source = (plan.gaussian and program.whitened) or program.source
         self._executable, self.compiled = toolchain.executable(
-            program.source, program.path, plan.gaussian is not None, notify
+            source, program.path, plan.gaussian is not None, notify
         )
-        self._model = cmdstanpy.CmdStanModel(exe_file=self._executable)
         scratch = tempfile.TemporaryDirectory()
         weakref.finalize(self, scratch.cleanup)
         self._folder = Path(scratch.name)
-        self._data = self._folder / "data.json"
         self._declared: dict[str, Any] = {"inputs": program.inputs}
         if program.path:
-            options = {"include-paths": [str(program.path.parent)]}
-            self._declared = cmdstanpy.compilation.src_info(str(program.path), options)
+            self._declared = toolchain.declarations(program.path)
         missing = self._declared["inputs"].keys() - program.inputs.keys()
         if missing:
             raise BackendError(
                 f"the program needs {', '.join(sorted(missing))}, which the data lacks. Supply it "
                 f"under the contender's `data`, from: {', '.join(program.inputs)}."
             )
-        inputs = {name: program.inputs[name] for name in self._declared["inputs"]}
-        self._data.write_text(json.dumps(inputs, default=lambda array: array.tolist()))
+        self._inputs = to_json({name: program.inputs[name] for name in self._declared["inputs"]})
 
-    def _evaluate(self, argument: str, content: Any, jacobian: bool) -> Array | None:
-        # cmdstanpy's log_prob takes neither unconstrained points nor several at once.
-        source, output = self._folder / "points.json", self._folder / "density.csv"
-        source.write_text(json.dumps(content, default=lambda array: array.tolist()))
-        command = [
-            str(self._executable),
-            "log_prob",
-            f"{argument}={source}",
-            f"jacobian={int(jacobian)}",
-        ]
-        command += ["data", f"file={self._data}", "output", f"file={output}", f"sig_figs={DIGITS}"]
-        if subprocess.run(command, capture_output=True, check=False).returncode:
-            return None
-        return np.asarray(pd.read_csv(output, comment="#"), dtype=float)
+    def _write(self, name: str, text: str) -> Path:
+        (path := self._folder / name).write_text(text)
+        return path
+
+    def _write_data(self, name: str, gaussian: Gaussian | None) -> Path:
+        # Large inputs are slow to turn into text, so that is done only once.
+        parts = [self._inputs, to_json(_whitening(gaussian) if gaussian else {})]
+        return self._write(name, "{" + ",".join(filter(None, (part[1:-1] for part in parts))) + "}")
 
     def log_density(self, probe: Probe) -> Densities | None:
+        data = self._write_data("probe.json", self._gaussian and self._gaussian.standard())
+
+        def evaluate(kind: str, content: dict[str, Any]) -> Array | None:
+            points = self._write("points.json", to_json(content))
+            arguments = ["log_prob", f"{kind}={points}", f"jacobian={int(not self.program.path)}"]
+            try:
+                output = self._folder / "density.csv"
+                return cmdstan.run(self._executable, arguments, data, output, DIGITS).table
+            except BackendError:
+                return None
+
         if self.program.path:
             own = probe.only(dict.fromkeys(self._declared["parameters"]))
-            rows = (
-                [self._evaluate("constrained_params", x, False) for x in own.each()] if own else []
-            )
+            rows = [evaluate("constrained_params", x) for x in own.each()] if own else []
             if own is None or all(row is None for row in rows):
                 return None
             values = np.array([-np.inf if row is None else row[0, 0] for row in rows])
             return Densities(values, over=tuple(own.values))
         assert probe.points is not None
-        table = self._evaluate("unconstrained_params", {"params_r": probe.points}, True)
+        table = evaluate("unconstrained_params", {"params_r": probe.points})
         if table is None:
-            rows = [
-                self._evaluate("unconstrained_params", {"params_r": p}, True) for p in probe.points
-            ]
+            rows = [evaluate("unconstrained_params", {"params_r": p}) for p in probe.points]
             refused = np.full((1, 1 + probe.points.shape[1]), np.nan)
             table = np.concatenate([refused if row is None else row for row in rows])
         return Densities(table[:, 0], table[:, 1:])
 
     def sample(self, plan: Plan) -> Batch:
-        options = given(iter_warmup=plan.warmup, adapt_delta=plan.target_accept)
-        if plan.gaussian and plan.starts:
-            if len(plan.gaussian.mean) <= MAX_DENSE:
-                factor = plan.gaussian.factor()
-                options |= {"metric": "dense_e", "inv_metric": factor @ factor.T}
-            else:
-                options |= {"metric": "diag_e", "inv_metric": plan.gaussian.variances()}
-            options["inits"] = plan.starts.each()
-            if plan.warmup:
-                # Any other split of the warm-up makes CmdStan discard the metric.
-                options |= {
-                    "adapt_init_phase": 0,
-                    "adapt_metric_window": 0,
-                    "adapt_step_size": plan.warmup,
-                }
-        if plan.warmup == 0:
-            options |= {"adapt_engaged": False, "adapt_delta": None}
-        return self._run(plan, options)
+        self._data = self._write_data("data.json", plan.gaussian)
+        self._ends: list[dict[str, Array] | None] = [None] * plan.chains
+        if plan.gaussian and plan.starts and plan.starts.points is not None:
+            self._ends = [{"z_": z} for z in plan.gaussian.whiten(plan.starts.points)]
+        self._step_sizes: dict[int, float] = {}
+        return self.resume(plan)
 
     def resume(self, plan: Plan) -> Batch:
-        return self._run(
-            plan, {"iter_warmup": 0, "adapt_engaged": False, "inits": self._ends, **self._adapted}
-        )
+        with ThreadPoolExecutor(plan.cores) as pool:
+            chains, settings = zip(
+                *pool.map(lambda chain: self._chain(plan, chain), range(plan.chains)), strict=True
+            )
+        return nuts_batch(list(chains), settings[0])
 
-    def _run(self, plan: Plan, options: dict[str, Any]) -> Batch:
-        with tempfile.TemporaryDirectory(dir=self._folder) as output:
-            try:
-                fit = self._model.sample(
-                    data=self._data,
-                    chains=plan.chains,
-                    parallel_chains=min(plan.cores, plan.chains),
-                    seed=[plan.chain_seed(chain) for chain in range(plan.chains)],
-                    iter_sampling=plan.draws * (plan.thin or 1),
-                    thin=plan.thin,
-                    max_treedepth=plan.max_depth,
-                    output_dir=output,
-                    sig_figs=DIGITS,
-                    show_progress=False,
-                    force_one_process_per_chain=True,
-                    **options,
-                )
-            except RuntimeError as error:
-                console = [path.read_text() for path in Path(output).glob("*.txt")]
-                reason = (console[0] if console else str(error)).strip().splitlines()[-6:]
-                raise BackendError(
-                    "\n".join(["Stan stopped:", *filter(str.strip, reason)])
-                ) from None
-            chains = [_read(Path(name)) for name in fit.csv_files]
-            if "step_size" not in options:
-                self._adapted = {
-                    "metric": options.get("metric", "diag_e"),
-                    "inv_metric": (
-                        options.get("inv_metric")
-                        if fit.inv_metric is None or plan.gaussian
-                        else list(fit.inv_metric)
-                    ),
-                    "step_size": [float(chain["stepsize__"][-1]) for chain in chains],
-                }
-        self._ends = [
-            {name: x[-1] for name, x in chain.items() if not name.endswith("__")}
-            for chain in chains
+    def _arguments(self, plan: Plan, chain: int) -> list[str]:
+        size, metric = self._step_sizes.get(chain), None
+        warmup = 0 if size else plan.warmup
+        adapt = words(engaged=int(warmup != 0), delta=plan.target_accept)
+        if plan.gaussian:
+            # Stan draws the step size towards ten times the first, and harder as gamma grows.
+            size = size or plan.first_step_size / (10 if warmup else 1)
+            adapt += words(gamma=0.2)
+        elif size and plan.warmup != 0:
+            metric = self._folder / f"{chain}_metric.json"
+        elif warmup != 0:
+            adapt += words(save_metric=1)
+        start = self._ends[chain]
+        return [
+            *words(init=start and self._write(f"{chain}.json", stanio.dump_stan_json(start))),
+            *("random", f"seed={plan.chain_seed(chain)}", "sample"),
+            *words(num_samples=plan.draws * (plan.thin or 1), num_warmup=warmup, thin=plan.thin),
+            *("adapt", *adapt, "algorithm=hmc", "engine=nuts", *words(max_depth=plan.max_depth)),
+            *words(metric=plan.gaussian and "unit_e", metric_file=metric, stepsize=size),
         ]
-        metric = "dense" if options.get("metric") == "dense_e" else "diagonal"
-        settings = {
-            "algorithm": f"NUTS, {'Laplace' if plan.gaussian else 'adapted'} {metric} metric",
-            "warmup": fit.config.method_config.num_warmup,
-            "thin": fit.thin,
-        }
-        return nuts_batch(
-            [{k: x for k, x in chain.items() if k != "stepsize__"} for chain in chains], settings
+
+    def _chain(self, plan: Plan, chain: int) -> tuple[dict[str, Array], dict[str, Any]]:
+        output = cmdstan.run(
+            self._executable,
+            self._arguments(plan, chain),
+            self._data,
+            self._folder / f"{chain}.csv",
+            WHITENED_DIGITS if plan.gaussian else DIGITS,
         )
-
-
-def _read(path: Path) -> dict[str, Array]:
-    """Read one chain. Arrow parses the numbers several times as fast as cmdstanpy does."""
-    from pyarrow import csv
-
-    lines = [line for line in path.read_bytes().splitlines() if not line.startswith(b"#")]
-    header = lines[0].decode()
-    floats = csv.ConvertOptions(
-        column_types=dict.fromkeys(header.split(","), "float64"), null_values=[]
-    )
-    whole = csv.ReadOptions(use_threads=False, block_size=2**30)
-    table = csv.read_csv(io.BytesIO(b"\n".join(lines)), whole, convert_options=floats)
-    draws = np.asarray(table.combine_chunks().to_batches()[0].to_tensor())
-    values = {
-        name: item.extract_reshape(draws) for name, item in stanio.parse_header(header).items()
-    }
-    kept = {
-        name: value
-        for name, value in values.items()
-        if name == "stepsize__" or not name.endswith("__")
-    }
-    return kept | {"diverging__": values["divergent__"], "steps__": values["n_leapfrog__"]}
+        self._step_sizes[chain] = float(output.column("stepsize__")[-1])
+        if plan.gaussian:
+            z = output.table[:, -len(plan.gaussian.mean) :]
+            self._ends[chain], values = {"z_": z[-1].copy()}, {"point__": plan.gaussian.colour(z)}
+        else:
+            values = {
+                name: item.extract_reshape(output.table)
+                for name, item in stanio.parse_header(output.header).items()
+                if not name.endswith("__")
+            }
+            self._ends[chain] = {name: x[-1] for name, x in values.items()}
+        settings = {
+            "algorithm": (
+                f"NUTS, {'Laplace-whitened' if plan.gaussian else 'adapted diagonal metric'}"
+            ),
+            "warmup": output.setting("num_warmup"),
+            "thin": output.setting("thin"),
+        }
+        steps, diverging = output.column("n_leapfrog__"), output.column("divergent__")
+        return values | {"diverging__": diverging, "steps__": steps}, settings
 
 
 RUNNER = StanRunner

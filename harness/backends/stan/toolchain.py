@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cmdstanpy
 
@@ -129,14 +130,17 @@ def _header_options(notify: Callable[[str], None]) -> dict[str, str]:
     return options
 
 
+def declarations(path: Path) -> dict[str, Any]:
+    """Return what stanc says of a program: its `inputs`, `parameters` and `included_files`."""
+    return dict(cmdstanpy.compilation.src_info(str(path), {"include-paths": [str(path.parent)]}))
+
+
 def executable(
     source: str, beside: Path | None, optimise: bool, notify: Callable[[str], None]
 ) -> tuple[Path, bool]:
     """Return a program's executable, and whether it had to be compiled."""
     includes = {"include-paths": [str(beside.parent)]} if beside and "#include" in source else {}
-    included = (
-        cmdstanpy.compilation.src_info(str(beside), includes)["included_files"] if includes else []
-    )
+    included = declarations(beside)["included_files"] if beside and includes else []
     flags = {"O1": True} if optimise else {}
 
     def compile_into(folder: Path) -> None:
