@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy import fft, special
+from scipy import special
 
 from harness.arrays import Array
 
 INTERVAL = 0.95
 TAILS = (0.05, 0.95)
-_CHUNK = 250_000
+_CHUNK = 120_000
+_SHORT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,18 +64,37 @@ def _halves(x: Array) -> Array:
     return np.concatenate([x[..., :half], x[..., -half:]], axis=1) if half else x
 
 
-def _ess_of_chains(x: Array) -> Array:
+def _short_lags(x: Array) -> Array:
+    """Return the mean over chains of the sums of x[t] * x[t + lag], for the first few lags."""
+    padded = np.zeros((*x.shape[:2], (x.shape[2] // _SHORT + 2) * _SHORT), np.float32)
+    padded[..., : x.shape[2]] = x
+    # Folded into rows, the products become two small matrix products, which are very fast.
+    rows = padded.reshape(len(x), -1, _SHORT)
+    left = rows[:, :-1].swapaxes(1, 2)
+    products = np.concatenate([left @ rows[:, :-1], left @ rows[:, 1:]], axis=2)
+    at = np.arange(_SHORT)[:, None]
+    return np.asarray(products[:, at, at + at.T].sum(axis=1, dtype=float) / x.shape[1])
+
+
+def _all_lags(x: Array) -> Array:
+    n = x.shape[2]
+    spectrum = np.fft.rfft(x, size := 2 ** (2 * n - 1).bit_length())
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1, dtype=float)
+    return np.fft.irfft(power, size)[:, : max(n - 1 - (n - 1) % 2, 2)]
+
+
+def _ess_of_chains(x: Array, briefly: bool = True) -> Array:
     """Geyer's initial monotone sequence, on axes (quantity, chain, draw)."""
     _, chains, n = x.shape
+    briefly &= n > 2 * _SHORT
     means = x.mean(axis=2, dtype=float)
-    centred = (x - means[..., None]).astype(np.float32)
-    spectrum = fft.rfft(centred, size := fft.next_fast_len(2 * n, real=True))
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1, dtype=float)
-    autocovariance = fft.irfft(power, size)[:, : max(n - 1 - (n - 1) % 2, 2)] / n
+    centred = (x - means[..., None].astype(x.dtype)).astype(np.float32, copy=False)
+    autocovariance = (_short_lags if briefly else _all_lags)(centred) / n
     variance = autocovariance[:, :1] + (means.var(axis=1, ddof=1)[:, None] if chains > 1 else 0)
     rho = 1 - (autocovariance[:, :1] * n / max(n - 1, 1) - autocovariance) / variance
     rho[:, 0] = 1
     pairs = rho[:, ::2] + rho[:, 1::2]
+    goes_on = (pairs > 0).all(axis=1)
     pairs[:, -1] = -1
     end = (pairs <= 0).argmax(axis=1)
     kept = np.where(
@@ -82,6 +102,8 @@ def _ess_of_chains(x: Array) -> Array:
     )
     time = -1 + 2 * kept.sum(axis=1) + np.maximum(rho[np.arange(len(x)), 2 * end], 0)
     ess = chains * n / np.maximum(time, 1 / np.log10(chains * n))
+    if briefly and goes_on.any():
+        ess[goes_on] = _ess_of_chains(x[goes_on], briefly=False)
     return np.asarray(np.where(variance[:, 0] > 0, ess, chains * n))
 
 
@@ -95,27 +117,29 @@ def _ess(x: Array, coupled: bool) -> Array:
     return np.asarray(np.fmin(ess, _ess_of_chains(average) * shrinkage))
 
 
-def _normal_scores(x: Array, table: Array) -> Array:
-    flat = x.reshape(len(x), -1)
-    order = flat.argsort(axis=1)
-    order += np.arange(0, flat.size, flat.shape[1])[:, None]
-    ordered = flat.ravel()[order]
+def _normal_scores(offsets: Array, table: Array) -> Array:
+    """Return the normal scores of the ranks of the draws' offsets from their median."""
+    # A sort is several times as fast as an argsort, so each number's last bits carry its place.
+    low = (1 << max(offsets.size - 1, 1).bit_length()) - 1
+    keys = (offsets.ravel().view(np.int64) & ~low) | np.arange(offsets.size)
+    keys.view(float).reshape(len(offsets), -1).sort(axis=1)
+    count, values = offsets[0].size, keys & ~low
     # Tied draws share their average rank.
-    starts_run = np.ones(flat.shape, dtype=bool)
-    starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts_run = np.empty(offsets.size, dtype=bool)
+    starts_run[1:] = values[1:] != values[:-1]
+    starts_run[::count] = True
     first = np.flatnonzero(starts_run)
-    lengths = np.diff(first, append=flat.size)
-    scores = np.empty(flat.size, dtype=table.dtype)
-    scores[order.ravel()] = np.repeat(table[2 * (first % flat.shape[1]) + lengths - 1], lengths)
-    return scores.reshape(x.shape)
+    lengths = np.diff(first, append=offsets.size)
+    scores = np.empty(offsets.size, dtype=table.dtype)
+    ranks = 2 * (first - first // count * count) + lengths - 1
+    scores[keys & low] = np.repeat(table[ranks], lengths)
+    return scores.reshape(offsets.shape)
 
 
 def _rhat(x: Array) -> Array:
     x = x.reshape(*x.shape[:2], -1)
     n = x.shape[2]
-    ratio = x.mean(axis=2, dtype=float).var(axis=1, ddof=1) / x.var(
-        axis=2, ddof=1, dtype=float
-    ).mean(axis=1)
+    ratio = x.mean(axis=2, dtype=float).var(axis=1, ddof=1) / x.var(axis=2, ddof=1).mean(axis=1)
     return np.asarray(np.sqrt(ratio + (n - 1) / n))
 
 
@@ -144,7 +168,8 @@ def _diagnose(x: Array, coupled: bool, table: Array) -> Diagnostics:
     mean = np.where(is_constant, ordered[:, 0], ordered.mean(axis=1))
     sd, median = np.where(is_constant, 0, ordered.std(axis=1, ddof=1)), _quantile(ordered, 0.5)
     standard = ((halves - each(mean)) / each(np.where(sd > 0, sd, 1))).astype(np.float32)
-    squares, scores = standard * standard, _normal_scores(halves, table)
+    offsets = halves - each(median)
+    squares, scores = standard * standard, _normal_scores(offsets, table)
     tails = np.column_stack([_quantile(ordered, p) for p in TAILS])
     ess_tails = np.column_stack(
         [_ess((halves <= each(q)).astype(np.float32), coupled) for q in tails.T]
@@ -155,8 +180,8 @@ def _diagnose(x: Array, coupled: bool, table: Array) -> Diagnostics:
         _quantile(ordered, p + r) - _quantile(ordered, p - r)
         for p, r in zip(TAILS, reach.T, strict=True)
     ]
-    distinct = 1 + np.count_nonzero(np.diff(ordered, axis=1), axis=1)
-    is_whole = (ordered == np.round(ordered)).all(axis=1)
+    distinct = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+    is_whole = (ordered == np.rint(ordered)).all(axis=1)
     result = Diagnostics(
         mean=mean,
         sd=sd,
@@ -173,7 +198,7 @@ def _diagnose(x: Array, coupled: bool, table: Array) -> Diagnostics:
         ess_square=_ess(squares, coupled),
         ess_tails=ess_tails,
         tail_error=np.column_stack(widths) / 4,
-        rhat=np.fmax(_rhat(scores), _rhat(_normal_scores(np.abs(halves - each(median)), table))),
+        rhat=np.fmax(_rhat(scores), _rhat(_normal_scores(np.abs(offsets), table))),
     )
     for f in fields(result):
         if (values := getattr(result, f.name)).dtype.kind == "f":

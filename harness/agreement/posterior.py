@@ -20,7 +20,7 @@ class Variable:
     dim: str | None = None
     coordinates: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         return [f"{self.label}[{item}]" for item in self.coordinates] if self.dim else [self.label]
 
@@ -46,11 +46,10 @@ class Posterior:
         draws = np.concatenate([np.moveaxis(x, -1, 0) for x in values.values()], dtype=float)
         return cls(tuple(values), draws, diverging, coupled, threads)
 
-    def extended(self, more: Posterior) -> Posterior:
-        diverging = None
-        if self.diverging is not None and more.diverging is not None:
-            diverging = np.concatenate([self.diverging, more.diverging], axis=-1)
-        draws = np.concatenate([self.draws, more.draws], axis=-1)
+    def extended(self, *more: Posterior) -> Posterior:
+        flags = [part.diverging for part in (self, *more) if part.diverging is not None]
+        diverging = np.concatenate(flags, axis=-1) if len(flags) > len(more) else None
+        draws = np.concatenate([part.draws for part in (self, *more)], axis=-1)
         return Posterior(self.variables, draws, diverging, self.coupled, self.threads)
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from harness.analysis.pareto import smoothed
 from harness.arrays import Array, Values
 from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood, sum_rows
 from harness.model.tree import Model
@@ -13,13 +14,7 @@ from harness.model.tree import Model
 # Kallioinen, Paananen, Bürkner and Vehtari (2023): the powers, and the level that matters.
 POWERS, THRESHOLD = (0.99, 1.01), 0.05
 MAX_PARETO_K = 0.7
-_CELLS_AT_ONCE = 2_000_000
-
-
-def _arviz() -> Any:
-    from arviz_stats.base import array_stats
-
-    return array_stats
+_CELLS_AT_ONCE = 100_000
 
 
 def _pointwise(model: Model, draws: Values) -> Array:
@@ -61,16 +56,37 @@ def _top_level_priors(model: Model, draws: Values) -> dict[str, Array]:
     return priors
 
 
+def _log_likelihood(model: Model, draws: Values) -> Array:
+    scope = Scope(model, draws)
+    terms = [(log_likelihood(item, scope), item.response.dim) for item in model.likelihoods]
+    responses = {item.response.name for item in model.likelihoods}
+    terms += [(evaluate(f.expr, scope), f.expr.dim) for f in model.factors if f.owner in responses]
+    total = np.zeros(len(next(iter(draws.values()))))
+    return sum((sum_rows(term, model.size(dim)) for term, dim in terms), total)
+
+
+def _distance(gaps: Array, weights: Array) -> Array:
+    """Return the cumulative Jensen-Shannon distance that weights move each row's sorted draws."""
+    plain = np.arange(1, weights.shape[1]) / weights.shape[1]
+    weighted = weights.cumsum(axis=1)[:, :-1]
+    middle = (plain + weighted) / 2
+    apart = special.rel_entr(plain, middle) + special.rel_entr(weighted, middle)
+    spread = (gaps * middle).sum(axis=1) * 2 * np.log(2)
+    return np.asarray(np.sqrt(np.maximum((gaps * apart).sum(axis=1), 0) / spread))
+
+
 def _sensitivity(log_density: Array, quantities: Array) -> tuple[Array, float]:
     """Return how much each quantity moves as a density is raised to a power, and the Pareto k."""
     if np.ptp(log_density) < 1e-9:
         return np.zeros(len(quantities)), 0.0
-    smoothed = [_arviz().psislw((1 - power) * log_density) for power in POWERS]
-    lower, upper = (
-        np.broadcast_to(np.exp(logs), quantities.shape)[:, None] for logs, _ in smoothed
-    )
-    moved = _arviz().power_scale_sense(quantities[:, None], lower, upper, *POWERS)
-    return np.nan_to_num(moved), max(float(k) for _, k in smoothed)
+    log_weights, k = smoothed((np.array(POWERS)[:, None] - 1) * log_density)
+    order, gaps = quantities.argsort(axis=1), np.diff(np.sort(quantities, axis=1), axis=1)
+    slopes = [
+        np.maximum(_distance(gaps, weights), _distance(gaps[:, ::-1], weights[:, ::-1]))
+        / abs(np.log2(power))
+        for power, weights in zip(POWERS, np.exp(log_weights)[:, order], strict=True)
+    ]
+    return np.nan_to_num(np.mean(slopes, axis=0)), float(k.max())
 
 
 def power_scaling(
@@ -81,13 +97,13 @@ def power_scaling(
     if not priors or not interest or not model.likelihoods:
         return None
     quantities = np.array([draws[f"output {name}"][:, 0] for name in interest], dtype=float)
-    step = max(1, _CELLS_AT_ONCE // 20 // max(cheap.sizes.values()))
+    step = max(1, _CELLS_AT_ONCE // max(cheap.sizes.values()))
     parts = (
         {name: x[i : i + step] for name, x in draws.items()}
         for i in range(0, quantities.shape[1], step)
     )
     by_data, data_k = _sensitivity(
-        np.concatenate([sum_rows(p := _pointwise(cheap, part), p.shape[1]) for part in parts]),
+        np.concatenate([_log_likelihood(cheap, part) for part in parts]),
         quantities,
     )
     by_priors, prior_k = _sensitivity(np.sum(list(priors.values()), axis=0), quantities)
@@ -134,10 +150,8 @@ def power_scaling(
 
 def leave_one_out(model: Model, draws: Values) -> dict[str, Any]:
     pointwise = np.ascontiguousarray(_pointwise(model, draws).T)
-    log_weights, k = _arviz().psislw(pointwise)
-    elpd = special.logsumexp(log_weights + pointwise, axis=1) - special.logsumexp(
-        log_weights, axis=1
-    )
+    log_weights, k = smoothed(-pointwise)
+    elpd = special.logsumexp(log_weights + pointwise, axis=1)
     within = special.logsumexp(pointwise, axis=1) - np.log(pointwise.shape[1])
     # A density and a probability of the same response are not on one scale.
     outcomes = [

@@ -26,6 +26,9 @@ def _environment(scratch: str) -> dict[str, str]:
     return {
         **os.environ,
         **threads,
+        # Otherwise glibc hands each large temporary back to the system, and faults it in again.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
         "TMPDIR": scratch,
         "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package])),
         "PYTENSOR_FLAGS": ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), flags])),

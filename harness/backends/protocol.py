@@ -95,12 +95,6 @@ class Plan:
     # How many times the usual work a sampler with no trajectory should put into each draw.
     effort: int = 1
 
-    @property
-    def first_step_size(self) -> float:
-        """The leapfrog step that is accepted about four times in five on a unit normal."""
-        assert self.gaussian is not None
-        return float(min(1.0, 1.5 * len(self.gaussian.mean) ** -0.25))
-
     def chain_seed(self, chain: int) -> int:
         return int(np.random.SeedSequence([*self.seed, chain]).generate_state(1)[0] >> 1)
 

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import IO, Any
 
 from harness.errors import explain
+from harness.startup import uncollected
 
 
 def _listen(stream: IO[bytes], requests: queue.Queue[bytes]) -> None:
@@ -38,7 +39,8 @@ def serve(backend: str) -> None:
         send("notice", message)
 
     runners: dict[str, Any] = {}
-    module = import_module(f"harness.backends.{backend}.runner")
+    with uncollected():
+        module = import_module(f"harness.backends.{backend}.runner")
     while True:
         name, method, arguments = pickle.loads(requests.get())
         started = time.perf_counter()

@@ -1,90 +1,17 @@
 """The command line. Only this package imports Hydra."""
 
-import io
-import os
-import signal
 import sys
-from pathlib import Path
-from typing import Any, NoReturn, cast
 
-import hydra
-from hydra._internal.utils import get_args_parser
-from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
-
-from harness.cli import hints, ledger
-from harness.errors import HarnessError
-from harness.paths import CONF
-
-INTERRUPTED = 130
-_MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError)
-# The exit status of each job that this process has begun.
-_statuses: list[int] = []
+from harness.startup import uncollected
 
 
-def _perform(config: DictConfig) -> int:
-    hydra_config = HydraConfig.get()
-    # Counting needs none of the fitting code, whose imports would take a third of its time.
-    if config.task == "count_hmda" and hydra_config.mode == RunMode.RUN:
-        from harness.hmda import write_counts
+def main() -> None:
+    if sys.argv[1:] in (["--help"], ["-h"]):
+        from harness.cli.usage import usage
 
-        options = cast(dict[str, Any], OmegaConf.to_container(config.hmda, resolve=True))
-        print(write_counts(options, Path(hydra_config.runtime.output_dir) / "counts.csv"))
-        return 0
-    from harness.cli.tasks import perform
+        print(usage(), end="")
+        return
+    with uncollected():
+        from harness.cli.app import exit_status
 
-    return perform(config)
-
-
-def _task(config: DictConfig) -> None:
-    _statuses.append(1)
-    try:
-        _statuses[-1] = _perform(config)
-    except HarnessError as error:
-        print(error, file=sys.stderr)
-
-
-def _run() -> int:
-    failure = 0
-    try:
-        # Hydra alone refuses overrides on both sides of a flag.
-        overrides = get_args_parser().parse_intermixed_args().overrides
-        sys.argv[1:] = [*(word for word in sys.argv[1:] if word not in overrides), *overrides]
-        hydra.main(str(CONF), "config", version_base="1.3")(_task)()
-    except SystemExit as ending:
-        return 1 if ending.code else 0
-    except Exception as error:
-        failure = 1
-        if isinstance(error, _MISTAKES) and not _statuses:
-            print(hints.explain(error, sys.argv), file=sys.stderr)
-        elif ledger.sweeps:
-            # The jobs that finished are still reported.
-            print(f"The launcher failed: {str(error).strip()[:600]}", file=sys.stderr)
-        else:
-            raise
-    if ledger.sweeps and (not failure or ledger.has_entries(ledger.sweeps[-1])):
-        from harness.cli.tasks import conclude_sweep
-
-        return conclude_sweep(ledger.sweeps[-1]) or failure
-    return failure or (_statuses[-1] if _statuses else 0)
-
-
-def main() -> NoReturn:
-    # Hydra then raises its errors, rather than printing them and leaving.
-    os.environ["HYDRA_FULL_ERROR"] = "1"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        status = _run()
-    except HarnessError as error:
-        print(error, file=sys.stderr)
-        status = 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        status = INTERRUPTED
-    sys.exit(status)
+    sys.exit(exit_status())

@@ -143,6 +143,7 @@ class Live(Contender, ABC):
     def grow(self, draws: int) -> None:
         """Bring each chain up to this many draws."""
         self.progress.step(f"{self.name}: sampling {self.plan.chains} chains of {draws:,} draws")
+        later: list[Posterior] = []
         while self.drawn < draws:
             at_once = max(CELLS_AT_ONCE // (self.width() * self.plan.chains), FIRST_DRAWS)
             count = math.ceil((draws - self.drawn) / math.ceil((draws - self.drawn) / at_once))
@@ -152,11 +153,13 @@ class Live(Contender, ABC):
             self.seconds["sample"] += seconds
             self._evaluations += batch.evaluations
             more = self.interpret(batch, np.random.default_rng(self.seed(self._requests, 1 << 20)))
-            if self.drawn and self.posterior:
-                self.posterior = self.posterior.extended(more)
+            if self.drawn:
+                later.append(more)
             else:
                 self.posterior, self._reported = more, batch.settings
             self.drawn += count
+        if later and self.posterior:
+            self.posterior = self.posterior.extended(*later)
 
     def restart(self, stream: int) -> None:
         """Forget the draws and their time, and move on to other seeds."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -21,9 +22,18 @@ WARMUP, CAUTIOUS_WARMUP = 60, 200
 # Each retry's acceptance target, if the attempt before it diverged.
 RETRY_TARGETS = (0.95, 0.99, 0.998)
 POOR_EFFICIENCY = 0.1
-# On a whitened Gaussian of modest size, three leapfrog steps make a quarter turn and so an
-# independent draw. NUTS would take four more just to see the trajectory turn back.
-SHALLOW = 2
+
+
+def _depth(tuning: Tuning) -> int | None:
+    """Return the depth at which NUTS makes a quarter turn of a nearly Gaussian posterior.
+
+    That gives an independent draw. Left alone, NUTS takes as many steps again to see the
+    trajectory turn back, and ends opposite its start, which tells little about the tails.
+    """
+    size = tuning.model.dimension
+    if tuning.misfit > max(1, math.sqrt(size) / 10):
+        return None
+    return max(2, math.ceil(0.75 + math.log2(math.pi / 2 / tuning.gaussians[0].step_size)))
 
 
 def variables_of(model: Model) -> list[Variable]:
@@ -46,8 +56,9 @@ class Generated(Live):
         if settings.sampler.name == "tuned":
             self.seconds["prepare"] = tuning.seconds
             if tuning.gaussians:
-                warmup = CAUTIOUS_WARMUP if len(tuning.independent) else WARMUP
-                is_nearly_gaussian = tuning.misfit < 1 and self.model.dimension <= 25
+                # With more parameters, the chains take longer to come in from their starts.
+                warmup = min(WARMUP + self.model.dimension // 100 * 2, CAUTIOUS_WARMUP)
+                warmup = CAUTIOUS_WARMUP if len(tuning.independent) else warmup
                 starts = tuning.starts(self.plan.chains, np.random.default_rng(self.seed()))
                 self.plan = replace(
                     self.plan,
@@ -55,7 +66,7 @@ class Generated(Live):
                     starts=self.probe(starts),
                     scales=tuning.scales,
                     warmup=warmup if self.plan.warmup is None else self.plan.warmup,
-                    max_depth=self.plan.max_depth or (SHALLOW if is_nearly_gaussian else None),
+                    max_depth=self.plan.max_depth or _depth(tuning),
                 )
 
     def probe(self, points: Array) -> Probe:

@@ -1,6 +1,7 @@
 """Draws in rounds, on a fixed schedule, until the checks can tell or the budget is spent."""
 
 import copy
+import math
 from collections.abc import Callable
 
 from harness.agreement import equivalence
@@ -20,6 +21,13 @@ def schedule(settings: Settings, contenders: int) -> list[int]:
         total = sizes[-1] * sampler.chains
         sizes.append(sizes[-1] * 5 // 2 if total < 10_000 else sizes[-1] * 8 // 5)
     return sizes
+
+
+def _next_size(sizes: list[int], size: int, comparison: Comparison) -> int:
+    """Move on in the schedule, past any sizes that are plainly too small to settle the gaps."""
+    reach = max((gap.reach for gap in comparison.gaps if math.isfinite(gap.reach)), default=0)
+    enough = size * min(0.7 * reach**2, 6)
+    return next((x for x in sizes if x > size and x >= enough), sizes[-1] * (size < sizes[-1]))
 
 
 def _wants_more(contender: Live, comparison: Comparison) -> bool:
@@ -45,7 +53,8 @@ def run(
     for contender in live:
         guarded(contender, contender.grow, sizes[0])
     after_first()
-    for size in [*sizes[1:], 0]:
+    size = sizes[0]
+    while True:
         progress.step("Checking the draws")
         sound = {
             c.name: c.posterior for c in contenders if c.posterior and c.standing.status == "ok"
@@ -53,6 +62,7 @@ def run(
         comparison = equivalence.compare(sound, settings.check.margin, len(sizes), settings.seed)
         if comparison.verdict == "disagree" or any(c.parity.state == "failed" for c in contenders):
             break
+        size = _next_size(sizes, size, comparison)
         wanting = [
             contender
             for contender in live

@@ -143,6 +143,12 @@ def log_posterior(model: Model, points: Array, jacobian: bool = True) -> Array:
     return np.where(np.isfinite(result), result, -np.inf)
 
 
+def log_posterior_in_parts(model: Model, points: Array) -> Array:
+    """Return the log density at each row of `points`, in little memory however long the data."""
+    parts = min(len(points), 1 + len(points) * max(model.sizes.values(), default=0) // 50_000)
+    return np.concatenate([log_posterior(model, part) for part in np.array_split(points, parts)])
+
+
 def draw(
     law: Law, scope: Mapping[str, Any], shape: tuple[int, ...], rng: np.random.Generator
 ) -> Array:

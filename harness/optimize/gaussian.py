@@ -19,6 +19,11 @@ class Gaussian:
     loading: Array  # (D, S)
     blocks: Array  # (levels, K, K)
 
+    @property
+    def step_size(self) -> float:
+        """The leapfrog step that is accepted about four times in five, once whitened."""
+        return float(min(1.0, 1.5 * len(self.mean) ** -0.25))
+
     def standard(self) -> Gaussian:
         """Return independent unit normals, held in arrays of the same shapes."""
         loading = np.zeros(self.loading.shape)

@@ -11,7 +11,14 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.model.derivatives import Derivatives
-from harness.model.evaluate import Scope, draw, draw_prior, evaluate, log_posterior, unconstrain
+from harness.model.evaluate import (
+    Scope,
+    draw,
+    draw_prior,
+    evaluate,
+    log_posterior_in_parts,
+    unconstrain,
+)
 from harness.model.tree import Model
 from harness.optimize import structure
 from harness.optimize.gaussian import Gaussian
@@ -62,7 +69,7 @@ def dispersed_points(model: Model, count: int, rng: np.random.Generator) -> Arra
     anywhere = near_zero[::-1] * 10 ** rng.uniform(0, 2, (count, 1))
     points = np.where(np.isfinite(from_priors), from_priors, anywhere)
     points[::3] = near_zero[::3]
-    heights = np.array([log_posterior(model, point) for point in points])
+    heights = log_posterior_in_parts(model, points)
     order = np.argsort(-heights)
     return np.asarray(points[order][np.isfinite(heights[order])])
 
@@ -129,6 +136,15 @@ class Search:
         return directions, gradient, (vectors * np.maximum(np.abs(values), 0.25)) @ vectors.T
 
 
+def _rises(model: Model, start: Array, end: Array) -> bool:
+    """Whether the density rises all along the straight path to a mode, at the mode's scales."""
+    held = list(structure.coordinates(model, structure.spreads(model)))
+    path = end + np.geomspace(1, 0.01, 24)[:, None] * (start - end)
+    path[:, held] = end[held]
+    heights = log_posterior_in_parts(model, path)
+    return bool((heights > np.maximum.accumulate(heights) - 0.1).all())
+
+
 def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
     """Return the distinct modes that matter to the posterior's moments, the heaviest first."""
     search = Search(model, structure.coordinates(model, structure.scales(model)))
@@ -142,10 +158,13 @@ def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
 
     explore(central_point(model, rng))
     if not modes or not structure.has_one_mode(model):
-        for start in dispersed_points(model, DISPERSED_STARTS, rng):
-            if search.derivatives.calls < 2 * MAX_CALLS:
+        is_linear = structure.is_linear(model)
+        for count, start in enumerate(dispersed_points(model, DISPERSED_STARTS, rng)):
+            # A linear model's other modes come only from heavy tails, and a valley shows them.
+            is_idle = is_linear and count > 0 and any(_rises(model, start, m.point) for m in modes)
+            if not is_idle and search.derivatives.calls < 2 * MAX_CALLS:
                 explore(start)
-        if modes:
+        if modes and not is_linear:
             explore(-max(modes, key=lambda mode: mode.log_mass).point)
     modes.sort(key=lambda mode: -mode.log_mass)
     kept = modes[:1]

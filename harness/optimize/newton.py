@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from harness.arrays import Array
 from harness.model.derivatives import Curvature, Derivatives, Partition
@@ -21,27 +20,31 @@ class NoMode(ArithmeticError):
 
 
 class Quadratic:
-    """A factored curvature. `free` marks the shared coordinates that are not held fixed."""
+    """A factored curvature. `free` marks the shared coordinates that are not held fixed.
+
+    With `mend`, any direction that curves upwards is taken to curve downwards as much.
+    """
 
     def __init__(
-        self, curvature: Curvature, partition: Partition, free: Array, damping: float = 0
+        self, curvature: Curvature, partition: Partition, free: Array, mend: bool = False
     ) -> None:
         self.partition, self.free = partition, free
-        shared, local = _damped(curvature.shared, damping), _damped(curvature.local, damping)
-        local_root = np.linalg.cholesky(local)
+        local_root = np.linalg.cholesky(_mended(curvature.local) if mend else curvature.local)
         self._local_inverse = np.linalg.inv(local_root)
         self._cross = self._local_inverse @ curvature.cross
-        flat = self._cross.reshape(partition.local.size, len(shared))
+        flat = self._cross.reshape(partition.local.size, len(free))
         # The curvature of the shared coordinates once the local ones follow them.
-        self.shared = shared - flat.T @ flat
-        self._root = np.linalg.cholesky(self.shared[free][:, free])
-        diagonals = (self._root.diagonal(), local_root.diagonal(axis1=1, axis2=2))
+        self.shared = curvature.shared - flat.T @ flat
+        among_free = self.shared[free][:, free]
+        root = np.linalg.cholesky(_mended(among_free) if mend else among_free)
+        self._inverse_root = np.linalg.inv(root)
+        diagonals = (root.diagonal(), local_root.diagonal(axis1=1, axis2=2))
         self.log_determinant = 2 * sum(float(np.log(diagonal).sum()) for diagonal in diagonals)
         if not np.isfinite(self.log_determinant):
             raise np.linalg.LinAlgError
 
     def _solve_free(self, right: Array) -> Array:
-        return np.asarray(cho_solve((self._root, True), right, check_finite=False))
+        return np.asarray(self._inverse_root.T @ (self._inverse_root @ right))
 
     def _spread(self, shared: Array, pull: Array | float = 0.0) -> Array:
         step = np.empty(len(shared) + self.partition.local.size)
@@ -68,7 +71,7 @@ class Quadratic:
         """Return the Gaussian with this curvature, and this marginal for the fixed coordinates."""
         shared, local = self.partition.shared, self.partition.local
         root, free = np.zeros(self.shared.shape), np.flatnonzero(self.free)
-        root[np.ix_(free, free)] = np.linalg.inv(self._root).T
+        root[np.ix_(free, free)] = self._inverse_root.T
         if len(fixed_precision):
             directions = self.along_fixed()[0][:, shared]
             root[:, ~self.free] = (
@@ -80,13 +83,14 @@ class Quadratic:
         return Gaussian(mean, shared, local, loading, blocks)
 
 
-def _damped(matrices: Array, damping: float) -> Array:
-    if not damping:
-        return matrices
-    size = np.abs(matrices.diagonal(axis1=-2, axis2=-1))
-    return np.asarray(
-        matrices + damping * np.where(size > 0, size, 1)[..., None] * np.eye(size.shape[-1])
-    )
+def _mended(matrices: Array) -> Array:
+    """Give each eigenvalue its absolute size (Dauphin and others 2014), whatever the units."""
+    size = np.sqrt(np.abs(matrices.diagonal(axis1=-2, axis2=-1)))
+    size = np.where(size > 0, size, 1)
+    units = size[..., None] * size[..., None, :]
+    values, vectors = np.linalg.eigh(matrices / units)
+    values = np.maximum(np.abs(values), 1e-10 * np.abs(values).max(initial=1))
+    return np.asarray(units * ((vectors * values[..., None, :]) @ vectors.swapaxes(-1, -2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +131,9 @@ def climb(derivatives: Derivatives, point: Array, free: Array) -> Summit:
 
 
 def _factored(curvature: Curvature, partition: Partition, free: Array) -> tuple[Quadratic, bool]:
-    for damping in (0, 1e-6, 1e-3, 0.1, 1.5, 10, 1e2, 1e4, 1e8):
+    for mend in (False, True):
         try:
-            return Quadratic(curvature, partition, free, damping), not damping
+            return Quadratic(curvature, partition, free, mend), not mend
         except np.linalg.LinAlgError:
             continue
     raise NoMode
@@ -145,7 +149,7 @@ def _step_length(
     if np.isfinite(at_one) and at_one > value:
         # Far from the mode, an exponential wall makes Newton's steps much too short.
         while (
-            slope > 10 and at_one - value > 0.6 * slope and (further := height(2 * length)) > at_one
+            slope > 1 and at_one - value > 0.6 * slope and (further := height(2 * length)) > at_one
         ):
             length, at_one = 2 * length, further
         return length

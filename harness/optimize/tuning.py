@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.errors import InputError
-from harness.model.evaluate import constrain, evaluate, log_posterior
+from harness.model.evaluate import constrain, evaluate, log_posterior, log_posterior_in_parts
 from harness.model.tree import Model
 from harness.optimize import centring, laplace, structure
 from harness.optimize.collapse import collapsed
@@ -122,12 +122,7 @@ def _refuse_exact_fit(model: Model, point: Array) -> None:
 
 def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:
     z = rng.standard_normal((24, model.dimension))
-    at_once = np.array_split(
-        gaussian.colour(z), min(len(z), 1 + max(model.sizes.values(), default=0) // 2000)
-    )
-    ratios = (
-        np.concatenate([log_posterior(model, part) for part in at_once]) + (z**2).sum(axis=1) / 2
-    )
+    ratios = log_posterior_in_parts(model, gaussian.colour(z)) + (z**2).sum(axis=1) / 2
     return float(np.nan_to_num(ratios.std(), nan=np.inf))
 
 

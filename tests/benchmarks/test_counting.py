@@ -4,25 +4,16 @@ A generated file of 14 million rows and 45 columns, like the 2007-17 codes layou
 whole process; pandas only reads the three columns, and counts nothing.
 """
 
-import os
-import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
 
 from harness.hmda import STATES
+from tests.benchmarks.measuring import process, ratio
 from tests.support import command
 
 COLUMNS = ["action_taken", "applicant_race_1", "state_code"]
-
-
-def measured(arguments):
-    started = time.perf_counter()
-    usage = os.wait4(subprocess.Popen(arguments).pid, 0)
-    assert usage[1] == 0
-    return time.perf_counter() - started, usage[2].ru_maxrss / 1024
 
 
 def test_fourteen_million_rows(benchmark, tmp_path):
@@ -38,15 +29,18 @@ def test_fourteen_million_rows(benchmark, tmp_path):
     with path.open("w") as file:
         file.writelines([",".join(frame) + "\n", *[block] * 140])
     arguments = command("task=count_hmda", f"hmda.files={path}", f"hydra.run.dir={tmp_path}")
-    ours = benchmark.pedantic(measured, (arguments,), rounds=1)
-    theirs = measured(
+    ours = benchmark.pedantic(process, (arguments,), rounds=1)
+    theirs = process(
         [sys.executable, "-c", f"import pandas; pandas.read_csv('{path}', usecols={COLUMNS})"]
     )
     path.unlink()
     counted = frame["action_taken"].le(3) & frame["applicant_race_1"].isin([3, 5])
     assert pd.read_csv(tmp_path / "counts.csv")["n"].sum() == 140 * counted.sum()
     benchmark.extra_info["rows"] = [
-        ["task=count_hmda", f"{ours[0]:.1f} s, {ours[1]:,.0f} MB"],
-        ["pandas.read_csv with usecols", f"{theirs[0]:.1f} s, {theirs[1]:,.0f} MB"],
-        ["ratio", f"{theirs[0] / ours[0]:.1f}x"],
+        (
+            "Beside pandas",
+            {"command": name, "seconds": f"{time:.1f}", "MB": f"{size:,.0f}"}
+            | {"ratio": ratio(theirs[0] / time)},
+        )
+        for name, (time, size, _) in (("read_csv with usecols", theirs), ("task=count_hmda", ours))
     ]

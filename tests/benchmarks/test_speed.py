@@ -1,72 +1,37 @@
-"""The harness beside programs written by hand
+"""The two studies beside programs written by hand
 
-Four chains on the same cores, in one run. Preconditioning and warm-up count, and compiling does
-not. Each peer keeps its library's defaults apart from the named metric or move; its first variant
-is the default. An unconverged peer's speed is an upper bound.
+Each cell is the worst parameter's ESS per second: the median over five seeds, and the range. All
+have four chains, on the same cores, in one run. Each peer keeps its library's defaults apart from
+the metric or move that is named, and a library's first peer is its default. ≤ marks a peer that
+mostly did not converge, whose speed is an upper bound. Bambi is set against our PyMC.
 """
 
-import json
-import os
-import subprocess
-import sys
-
+import pandas as pd
 import pytest
 
-import harness
-from tests.support import BACKENDS, QUICK, ROOT
-
-MODELS = {"hmda_states": "hmda", "boston_full_6": "boston"}
-DRAWS = os.environ.get("DRAWS", "1000,5000").split(",")
-SEEDS = int(os.environ.get("SEEDS", "5"))
-PEERS = {
-    "stan": ("diag", "dense"),
-    "numpyro": ("diag", "dense"),
-    "pymc": ("diag", "low_rank"),
-    "emcee": ("stretch", "de"),
-    "bambi": ("diag",),
-}
-pytestmark = [
-    pytest.mark.parametrize("draws", list(map(int, DRAWS))),
-    pytest.mark.parametrize("model", MODELS),
-]
+from tests.benchmarks.measuring import DRAWS, ours, peer, tabulate
+from tests.benchmarks.peers import VARIANTS, data
+from tests.support import COUNTS
 
 
-def measure(benchmark, fit, **labels):
-    """Call `fit` with each seed. pytest-benchmark times the calls, and keeps their speeds."""
-    fits = []
-    benchmark.pedantic(lambda: fits.append(fit(len(fits))), rounds=SEEDS)
-    benchmark.extra_info |= labels | {
-        "speeds": [f["speed"] for f in fits],
-        "converged": all(f["converged"] for f in fits),
-    }
+@pytest.mark.parametrize("model", ["hmda_states", "boston_full_6"])
+def test_study(benchmark, model):
+    def measure():
+        numbers = data.boston() if model == "boston_full_6" else data.hmda(pd.read_csv(COUNTS))
+        own, peers = {}, {}
+        for count in DRAWS:
+            own[count], reference = ours(model, count)
+        for library, variants in VARIANTS.items():
+            peers |= {(library, v): peer(library, v, numbers, reference) for v in variants}
+        for count in DRAWS:
+            title = f"`{model}`, {count:,} draws a chain"
+            pairs = [
+                (f"{library}, {variant}", own[count][library.replace("bambi", "pymc")], each[count])
+                for (library, variant), each in peers.items()
+            ]
+            best, rival = (max((p[i] for p in pairs), key=lambda s: s.median) for i in (1, 2))
+            for name, mine, theirs in [*pairs, ("fastest of each", best, rival)]:
+                cells = {"peer": name, "by hand": theirs, "harness": mine}
+                yield title, {k: str(x) for k, x in cells.items()} | {"ratio": mine.over(theirs)}
 
-
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_harness(benchmark, model, draws, backend):
-    def fit(seed):
-        run = harness.fit(model, backend=backend, seed=seed, sampler={"draws": draws}, **QUICK)
-        item = run.result["backends"][backend]
-        return {"speed": item["speed"], "converged": item["status"] == "ok"}
-
-    fit(SEEDS)
-    measure(benchmark, fit, model=model, draws=draws, library=backend, variant="harness")
-
-
-@pytest.mark.parametrize(
-    ("library", "variant"), [(k, variant) for k, each in PEERS.items() for variant in each]
-)
-def test_peer(benchmark, model, draws, library, variant):
-    if library == "bambi" and model == "hmda_states":
-        pytest.skip("the Bambi peer is written for the regression only")
-    command = [sys.executable, "-m", "tests.benchmarks.peers", library, MODELS[model], variant]
-    environment = os.environ | {"DRAWS": str(draws), "OPENBLAS_NUM_THREADS": "1"}
-    with subprocess.Popen(
-        command, cwd=ROOT, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as peer:
-        assert peer.stdout.readline() == "ready\n"
-
-        def fit(seed):
-            print(seed, draws, file=peer.stdin, flush=True)
-            return json.loads(peer.stdout.readline())
-
-        measure(benchmark, fit, model=model, draws=draws, library=library, variant=variant)
+    tabulate(benchmark, measure)

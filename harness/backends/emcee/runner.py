@@ -17,6 +17,8 @@ from harness.errors import BackendError, explain
 
 # Numbers in one vectorised call: few enough for its temporaries to stay in the processor's cache.
 CALL_SIZE = 30_000
+# With long data, these points at least share each pass over the design matrix.
+_LEAST_POINTS = 5
 _forked: "EmceeRunner"
 
 
@@ -40,7 +42,7 @@ class EmceeRunner:
             )
         self._is_vectorised = program.options.get("vectorize", program.path is None)
         rows = max((len(x) for x in program.inputs.values() if np.ndim(x)), default=1)
-        self._per_call = max(1, CALL_SIZE // rows)
+        self._per_call = max(_LEAST_POINTS, CALL_SIZE // rows)
 
     def _target(self, points: Array) -> Array:
         with np.errstate(all="ignore"):

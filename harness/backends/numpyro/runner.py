@@ -124,7 +124,10 @@ class NumPyroRunner:
             start, size = None, 1.0
 
             if plan.gaussian and plan.starts and plan.starts.points is not None:
-                start, size = plan.gaussian.whiten(plan.starts.points[chain]), plan.first_step_size
+                start, size = (
+                    plan.gaussian.whiten(plan.starts.points[chain]),
+                    plan.gaussian.step_size,
+                )
             state = self._functions["begin"](
                 np.uint32(plan.chain_seed(chain)), start, np.float64(size), data, self._whitening
             )

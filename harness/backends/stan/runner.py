@@ -115,7 +115,7 @@ class StanRunner:
         adapt = words(engaged=int(warmup != 0), delta=plan.target_accept)
         if plan.gaussian:
             # Stan draws the step size towards ten times the first, and harder as gamma grows.
-            size = size or plan.first_step_size / (10 if warmup else 1)
+            size = size or plan.gaussian.step_size / (10 if warmup else 1)
             adapt += words(gamma=0.2)
         elif size and plan.warmup != 0:
             metric = self._folder / f"{chain}_metric.json"
