@@ -15,7 +15,7 @@ def test_the_wheel_carries_all_that_a_run_needs(tmp_path):
         ["uv", "build", "--quiet", "--wheel", "--out-dir", tmp_path], cwd=ROOT, check=True
     )
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    script = "import harness.cli as cli; assert '/site/' in str(cli.CONF); cli.main()"
+    script = "from harness import cli; assert '/site/' in cli.__file__; cli.main()"
     arguments = [
         sys.executable,
         "-c",

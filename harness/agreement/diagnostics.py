@@ -168,7 +168,7 @@ def _diagnose(x: Array, coupled: bool, table: Array) -> Diagnostics:
     mean = np.where(is_constant, ordered[:, 0], ordered.mean(axis=1))
     sd, median = np.where(is_constant, 0, ordered.std(axis=1, ddof=1)), _quantile(ordered, 0.5)
     standard = ((halves - each(mean)) / each(np.where(sd > 0, sd, 1))).astype(np.float32)
-    offsets = halves - each(median)
+    offsets = halves - each(median) + 0.0  # So that -0.0 has the bits of 0.0.
     squares, scores = standard * standard, _normal_scores(offsets, table)
     tails = np.column_stack([_quantile(ordered, p) for p in TAILS])
     ess_tails = np.column_stack(

@@ -17,9 +17,6 @@ functions {
     }
     return y - log2();
   }
-  real log_Phi(real x) {
-    return log_Phi([x]')[1];
-  }
 }
 data {
   int<lower=1> N;

@@ -15,6 +15,10 @@ data {
   real alpha_centred;
   real delta_centred;
 }
+transformed data {
+  vector[N] r_real = to_vector(r);
+  vector[N] n_real = to_vector(n);
+}
 parameters {
   real mu_alpha;
   real mu_delta;
@@ -33,5 +37,5 @@ model {
   delta_raw ~ normal(delta_centred * mu_delta, pow(sigma_delta, delta_centred));
   vector[N_state] delta = mu_delta + pow(sigma_delta, 1 - delta_centred) * (delta_raw - delta_centred * mu_delta);
   vector[N] eta = alpha[state_idx] + delta[state_idx] .* white;
-  r ~ binomial_logit(n, eta);
+  target += dot_product(r_real, eta) - dot_product(n_real, log1p_exp(eta));
 }

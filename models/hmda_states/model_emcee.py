@@ -16,8 +16,8 @@ def uniform_logp(x, low, high):
     return -np.log(high - low) + 0.0 * x
 
 
-def binomial_logit_logp(x, n, eta):
-    return special.gammaln(n + 1.0) - special.gammaln(x + 1.0) - special.gammaln(n - x + 1.0) + x * eta - n * softplus(eta)
+def binomial_logit_kernel_logp(x, n, eta):
+    return x * eta - n * softplus(eta)
 
 
 def dimension(N_state, **_):
@@ -73,5 +73,5 @@ def log_prob(
     )
     delta = mu_delta + sigma_delta ** (1.0 - delta_centred) * (delta_raw - delta_centred * mu_delta)
     eta = alpha[..., state_idx] + delta[..., state_idx] * white
-    lp += np.sum(binomial_logit_logp(r, n, eta), axis=-1)
+    lp += np.sum(binomial_logit_kernel_logp(r, n, eta), axis=-1)
     return np.where(np.isfinite(lp), lp, -np.inf)

@@ -28,6 +28,14 @@ def test_new_numbers_compile_nothing(compared):
     assert not job.live[0].compiled
 
 
+def test_stan_with_no_parameter_outside_the_groups():
+    run = harness.fit(MEANS, pd.DataFrame({"g": range(30), "y": 0}), backend="stan", **QUICK)
+    assert run.exit_status == 0
+    assert {"programs/model.stan", "programs/model_whitened.stan"} <= run.files.keys()
+    for _, row in rows(run).iterrows():
+        assert_sd(row, np.sqrt(0.5))
+
+
 def test_emcee_in_a_hundred_dimensions():
     run = means(100)
     assert run.exit_status == 0

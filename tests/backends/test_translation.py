@@ -164,7 +164,9 @@ class TestTraps:
 def test_the_programs_in_models_are_current(name, backend):
     printer = backends.printer(backend, harness.api.job(name, None, ["emcee"], {}, {}).tuning.model)
     path = ROOT / "models" / name / printer.filename
-    if os.environ.get("UPDATE_MODELS"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(printer.source)
-    assert path.read_text() == printer.source, "Run this test with UPDATE_MODELS=1."
+    programs = {path: printer.source, path.with_stem("model_whitened"): printer.whitened()}
+    for file, source in filter(all, programs.items()):
+        if os.environ.get("UPDATE_MODELS"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(source)
+        assert file.read_text() == source, "Run this test with UPDATE_MODELS=1."

@@ -194,3 +194,10 @@ def test_the_tutorial(tmp_path):
     assert means[["sd_Subject_Intercept", "sd_Subject_Days", "sigma"]].tolist() == pytest.approx(
         [24.74, 5.92, 25.59], rel=0.1
     )
+
+
+def test_help_lists_the_choices_that_hydra_would(tmp_path):
+    bare, hydras = (cli("--help", *more, cwd=tmp_path).stdout for more in ([], ["seed=1"]))
+    assert bare.partition("== Settings")[0].split() == hydras.partition("== Settings")[0].split()
+    assert "boston_full_6" in bare
+    assert "max_depth" in bare

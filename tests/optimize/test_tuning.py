@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.model.evaluate import log_posterior
+from harness.optimize.collapse import collapsed
 from harness.optimize.stable import stabilised
 from harness.optimize.tuning import prepare
 from tests.support import QUICK, assert_mean, assert_sd, problem, rows
@@ -45,13 +47,34 @@ def test_centring_follows_the_data(noise, weight):
 
 @pytest.mark.parametrize(
     ("formula", "family", "most"),
-    [("y ~ x + f", "normal", 6), ("k ~ f + (1 | g)", "poisson", 15), ("yes ~ f", "bernoulli", 3)],
+    [
+        ("y ~ x + f", "normal", 6),
+        ("y ~ x + f + (x | g)", "normal", 15),
+        ("y ~ x + (1 | g) + (1 | f)", "normal", 18),
+        ("y ~ x + (level || g)", "normal", 8),
+        ("y ~ 0 + (x || few)", "normal", 12),
+        ("k ~ f + (1 | g)", "poisson", 15),
+        ("k ~ f + (1 | g)", "negative_binomial", 15),
+        ("yes ~ f", "bernoulli", 3),
+        ("yes | trials(k + 1) ~ f", "binomial", 3),
+    ],
 )
-def test_rows_collapse(formula, family, most):
+def test_rows_collapse_and_the_density_stays(formula, family, most):
     rng, n = np.random.default_rng(0), 20_000
     frame = {"x": rng.normal(size=n), "y": rng.normal(size=n), "f": rng.choice(list("abc"), n)}
     frame |= {"g": rng.integers(5, size=n), "k": rng.poisson(2, n), "yes": rng.integers(2, size=n)}
-    assert tuned(frame, formula=formula, family=family).model.sizes["row"] <= most
+    # A slope that is constant within each group, and groups of one row.
+    frame |= {"level": np.sqrt(frame["g"] + 0.1), "few": np.minimum(np.arange(n), 9)}
+    plain = stabilised(problem(frame, formula=formula, family=family).model)
+    cheap, points = collapsed(plain), rng.uniform(-1, 1, (5, plain.dimension))
+    assert cheap.sizes["row"] <= most
+    assert np.ptp(log_posterior(cheap, points) - log_posterior(plain, points)) < 1e-7
+
+
+def test_heavy_tails_about_two_clusters_have_two_modes():
+    config = {"parameters": {"m": "normal(0, 100)"}, "likelihood": {"y": "student_t(2, m, 1)"}}
+    modes = tuned({"y": [-30, -29, -31, 29, 31, 30]}, **config).gaussians
+    assert sorted(mode.mean[0] for mode in modes) == pytest.approx([-30, 30], abs=0.2)
 
 
 @pytest.mark.parametrize(("noise", "y"), [(10, [3, -2, 1, 0, 4, -3]), (0.5, [1, 5, 9])])

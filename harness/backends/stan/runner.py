@@ -1,5 +1,6 @@
 """Samples a Stan program with CmdStan, one process for each chain."""
 
+import json
 import tempfile
 import weakref
 from collections.abc import Callable
@@ -118,7 +119,11 @@ class StanRunner:
             size = size or plan.gaussian.step_size / (10 if warmup else 1)
             adapt += words(gamma=0.2)
         elif size and plan.warmup != 0:
-            metric = self._folder / f"{chain}_metric.json"
+            # CmdStan cannot read the whole of the file that it saved.
+            saved = json.loads((self._folder / f"{chain}_metric.json").read_bytes())
+            metric = self._write(
+                f"metric_{chain}.json", to_json({"inv_metric": saved["inv_metric"]})
+            )
         elif warmup != 0:
             adapt += words(save_metric=1)
         start = self._ends[chain]
