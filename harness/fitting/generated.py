@@ -68,6 +68,12 @@ class Generated(Live):
                     warmup=warmup if self.plan.warmup is None else self.plan.warmup,
                     max_depth=self.plan.max_depth or _depth(tuning),
                 )
+        self._first_plan = self.plan
+
+    def restart(self, stream: int) -> None:
+        super().restart(stream)
+        # A refitted approximation took time to find, so a new fit may not start from it.
+        self.plan, self._retries = self._first_plan, 0
 
     def probe(self, points: Array) -> Probe:
         scope, names = constrain(self.model, points), self.program.names

@@ -78,11 +78,15 @@ def run(
 
 
 def repeat_timings(contenders: list[Live], settings: Settings) -> None:
-    """Time the first round again with other seeds. The draws are thrown away."""
+    """Time each fit again with other seeds, until it converges. The draws are thrown away."""
     for repeat in range(settings.repeats if settings.repeats > 1 else 0):
         for contender in filter(lambda c: c.standing.status == "ok", contenders):
             again = copy.copy(contender)
             again.restart(stream=1000 * (repeat + 1))
-            guarded(again, again.grow, settings.sampler.draws or FIRST_DRAWS)
-            if again.speed:
-                contender.repeat_speeds.append(again.speed)
+            first, *later = schedule(settings, 2)
+            for size in [first, *(x for x in later if x <= contender.room())]:
+                guarded(again, again.grow, size)
+                if not (found := again.convergence) or not (found.problems and found.curable):
+                    break
+            is_sound = again.standing.status == "ok"
+            contender.repeat_speeds.append((is_sound and again.speed) or 0.0)

@@ -1,7 +1,7 @@
 """The tables of a sweep."""
 
 from harness.report import findings
-from harness.report.tables import Table, headline, interval, number, speed_text
+from harness.report.tables import Table, gradient_time, headline, interval, number, speed_text
 from harness.store import Run
 from harness.sweep import Sweep
 
@@ -117,7 +117,8 @@ def speeds(sweep: Sweep) -> Table:
             ", ".join(settings.values()),
             name,
             headline(run),
-            speed_text(item),
+            speed_text(run, name),
+            gradient_time(item),
             f"{item['sampler']}: {item['algorithm']}",
         ]
         for settings, run in runs
@@ -127,10 +128,10 @@ def speeds(sweep: Sweep) -> Table:
     shared = any(run.result.get("shared_cores") for _, run in runs)
     return Table(
         "Speed",
-        ["job", "backend", "outcome", "ESS/s", "sampler"],
+        ["job", "backend", "outcome", "ESS/s", "µs a gradient", "sampler"],
         rows,
         "Jobs shared the cores, so these speeds run low." * shared,
-        (0, 1, 2, 4),
+        (0, 1, 2, 5),
     )
 
 

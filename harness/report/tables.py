@@ -125,11 +125,18 @@ def speed_of(item: Mapping[str, Any]) -> float | None:
     )
 
 
-def speed_text(item: Mapping[str, Any]) -> str:
+def speed_text(run: Run, name: str) -> str:
+    item = run.result["backends"][name]
+    if run.verdict == "disagree" and run.result["odd_one_out"] in (None, name):
+        return "none: it disagrees"
     text = whole(speed) if (speed := speed_of(item)) and speed >= 10 else number(speed)
     if repeats := item.get("repeat_speeds"):
         return f"{text} ({whole(min(repeats))} to {whole(max(repeats))})"
     return f"at most {text}" if item["status"] == "unconverged" and speed else text
+
+
+def gradient_time(item: Mapping[str, Any]) -> str:
+    return number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1))
 
 
 def _winner(run: Run) -> str:
@@ -161,7 +168,7 @@ def speeds(run: Run) -> Table:
             f"{item['seconds']['compile']:.1f}",
             *(f"{item['seconds'][k]:.2f}" for k in ("prepare", "sample")),
             whole(item["min_ess"]),
-            speed_text(item),
+            speed_text(run, name),
             f"{item['sampler']}: {item['algorithm']}",
         ]
         for name, item in items.items()
@@ -184,7 +191,7 @@ def costs(run: Run) -> Table:
             if item["backend"] == "emcee"
             else "from the cache",
             number(item["evaluations"] / (item["chains"] * item["draws"])),
-            number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1)),
+            gradient_time(item),
             whole(item["peak_megabytes"]),
         ]
         for name, item in run.result["backends"].items()
