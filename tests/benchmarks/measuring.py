@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -21,6 +20,14 @@ from tests.support import BACKENDS, QUICK, ROOT, rows
 
 DRAWS = [int(count) for count in os.environ.get("DRAWS", "1000,5000").split(",")]
 SEEDS = int(os.environ.get("SEEDS", "5"))
+# A child inherits its parent's peak memory, so each command is started from a small process.
+METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.STDOUT, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 @dataclass
@@ -103,14 +110,12 @@ def peer(library, variant, data, reference, draws=DRAWS, seeds=SEEDS):
 
 def process(arguments):
     """Run a command, and return its seconds, its peak megabytes and what it printed."""
-    started = time.perf_counter()
-    child = subprocess.Popen(
-        arguments, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    done = subprocess.run(
+        [sys.executable, "-c", METER, *arguments], cwd=ROOT, capture_output=True, text=True
     )
-    printed = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, printed
-    return time.perf_counter() - started, usage.ru_maxrss / 1024, printed
+    assert done.returncode == 0, done.stdout + done.stderr
+    seconds, kilobytes = map(float, done.stderr.split())
+    return seconds, kilobytes / 1024, done.stdout
 
 
 def tabulate(benchmark, measure):

@@ -29,6 +29,12 @@ OTHERS = {
 }
 # Where each group has plenty of data, a competent user centres the effects.
 CENTRED = ("Orthodont", "Exam", "epil")
+# Formulas on `long_table` whose rows collapse.
+COLLAPSING = {
+    "normal": "amount ~ x0 + x1 + x2 + f + (1 | g)",
+    "bernoulli": "yes ~ f + (1 | g)",
+    "negative_binomial": "visits ~ f + factor(g)",
+}
 
 
 def grouped_counts(groups):

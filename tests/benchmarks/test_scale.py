@@ -1,23 +1,19 @@
-"""Long tables, many groups and many draws
+"""Long tables and many groups
 
 The tables are generated, by `tests/benchmarks/models.py`. Speeds are as in [speed.md](speed.md),
-but from one seed, at 1,000 draws a chain. Memory is the most that a process held.
+but from one seed, at 1,000 draws a chain. A worker's memory is the most that it held in this fit
+or an earlier one. Stan's chains are processes of their own, and are not counted.
 """
 
 from statistics import median
 
 import harness
-from tests.benchmarks.measuring import Speeds, ours, peer, process, ratio, tabulate
-from tests.benchmarks.models import grouped_counts, long_table
+from tests.benchmarks.measuring import Speeds, ours, peer, ratio, tabulate
+from tests.benchmarks.models import COLLAPSING, grouped_counts, long_table
 from tests.benchmarks.peers import data
-from tests.support import QUICK, command, result_of, rows
+from tests.support import QUICK, rows
 
 LOGIT = {"formula": "yes ~ " + " + ".join(f"x{i}" for i in range(20)), "family": "bernoulli"}
-COLLAPSING = {
-    "normal": "amount ~ x0 + x1 + x2 + f + (1 | g)",
-    "bernoulli": "yes ~ f + (1 | g)",
-    "negative_binomial": "visits ~ f + factor(g)",
-}
 
 
 def test_a_million_rows(benchmark):
@@ -83,48 +79,6 @@ def test_three_thousand_groups(benchmark):
                     "by hand": str(default),
                     "ratio": mine.over(default),
                     "worker's MB": f"{item['peak_megabytes']:,.0f}",
-                },
-            )
-
-    tabulate(benchmark, measure)
-
-
-def test_ten_times_the_size(benchmark, tmp_path):
-    def cost(table, *arguments):
-        if table is not None:
-            table.to_csv(path := tmp_path / "table.csv", index=False)
-            arguments = (*arguments, f"model.data={path}")
-        seconds, megabytes, _ = process(command(*arguments, f"hydra.run.dir={tmp_path}/run"))
-        fits = result_of(tmp_path / "run")["backends"].values()
-        compiling = sum(fit["seconds"]["compile"] for fit in fits if fit["compiled"])
-        return seconds - compiling, megabytes
-
-    def formula(text, family):
-        return "backend=emcee", "model=formula", f'model.formula="{text}"', f"model.family={family}"
-
-    def measure():
-        cases = {
-            "100,000 rows, normal": lambda k: cost(
-                long_table(100_000 * k, 3), *formula(COLLAPSING["normal"], "normal")
-            ),
-            "10,000 rows, logit": lambda k: cost(
-                long_table(10_000 * k, 3), *formula("yes ~ x0 + x1 + x2", "bernoulli")
-            ),
-            "300 groups": lambda k: cost(
-                grouped_counts(300 * k), "backend=numpyro", "sampler.draws=1500"
-            ),
-            "5,000 draws a chain": lambda k: cost(
-                None, "backend=stan", f"sampler.draws={5000 * k}"
-            ),
-        }
-        for name, case in cases.items():
-            small, large = case(1), case(10)
-            yield (
-                "Ten times the size: the whole command, with its report, less any compiling",
-                {
-                    "from": name,
-                    "seconds": f"{small[0]:.1f} to {large[0]:.1f}",
-                    "MB": f"{small[1]:,.0f} to {large[1]:,.0f}",
                 },
             )
 
