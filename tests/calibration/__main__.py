@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -85,8 +86,9 @@ def main():
             )
             print(*rows[-1], sep=" | ", flush=True)
     table = markdown_table(Table("", ["case", "runs", *WORDS, "median draws a backend"], rows))
+    command = " ".join(["uv run python -m tests.calibration", *sys.argv[1:]])
     method = (
-        "Written by `uv run python -m tests.calibration`, at default settings, with seeds from 0."
+        f"Written by `{command}`, at default settings, with seeds from 0."
         " Synthetic\ncontenders are four AR(1) chains, with an autocorrelation drawn from -0.2 to"
         " 0.6, put through the\nsame rounds and checks as real ones."
     )
