@@ -136,15 +136,6 @@ class Search:
         return directions, gradient, (vectors * np.maximum(np.abs(values), 0.25)) @ vectors.T
 
 
-def _rises(model: Model, start: Array, end: Array) -> bool:
-    """Whether the density rises all along the straight path to a mode, at the mode's scales."""
-    held = list(structure.coordinates(model, structure.spreads(model)))
-    path = end + np.geomspace(1, 0.01, 24)[:, None] * (start - end)
-    path[:, held] = end[held]
-    heights = log_posterior_in_parts(model, path)
-    return bool((heights > np.maximum.accumulate(heights) - 0.1).all())
-
-
 def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
     """Return the distinct modes that matter to the posterior's moments, the heaviest first."""
     search = Search(model, structure.coordinates(model, structure.scales(model)))
@@ -158,13 +149,10 @@ def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
 
     explore(central_point(model, rng))
     if not modes or not structure.has_one_mode(model):
-        is_linear = structure.is_linear(model)
-        for count, start in enumerate(dispersed_points(model, DISPERSED_STARTS, rng)):
-            # A linear model's other modes come only from heavy tails, and a valley shows them.
-            is_idle = is_linear and count > 0 and any(_rises(model, start, m.point) for m in modes)
-            if not is_idle and search.derivatives.calls < 2 * MAX_CALLS:
+        for start in dispersed_points(model, DISPERSED_STARTS, rng):
+            if search.derivatives.calls < 2 * MAX_CALLS:
                 explore(start)
-        if modes and not is_linear:
+        if modes:
             explore(-max(modes, key=lambda mode: mode.log_mass).point)
     modes.sort(key=lambda mode: -mode.log_mass)
     kept = modes[:1]

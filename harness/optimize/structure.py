@@ -1,7 +1,7 @@
 """What a model's form says about its posterior, before any number is looked at."""
 
 from harness.model.expressions import Call, Expr, Product, Take
-from harness.model.tree import Law, Model
+from harness.model.tree import Model
 
 _LOCATIONS = ("loc", "eta", "low", "high")
 # With these, and linear predictors, the density is log-concave once the scales are fixed.
@@ -38,21 +38,8 @@ def spreads(model: Model) -> set[str]:
     return _of_priors(model) | _of_likelihoods(model)
 
 
-def _laws(model: Model) -> list[Law]:
-    held = spreads(model)
-    priors = [parameter.law for parameter in model.parameters if parameter.name not in held]
-    return priors + [likelihood.law for likelihood in model.likelihoods]
-
-
 def has_one_mode(model: Model) -> bool:
-    """Whether the model is a linear one whose laws are log-concave."""
-    return is_linear(model) and all(
-        law.distribution.name.startswith(_CONCAVE) for law in _laws(model)
-    )
-
-
-def is_linear(model: Model) -> bool:
-    """Whether the model is a generalised linear (mixed) one."""
+    """Whether the model is a generalised linear (mixed) one with log-concave priors."""
     held = spreads(model)
     known: dict[str, int] = {name: int(name not in held) for name in model.slices}
 
@@ -70,6 +57,8 @@ def is_linear(model: Model) -> bool:
 
     for name, expr in model.definitions.items():
         known[name] = degree(expr)
+    laws = [p.law for p in model.parameters if p.name not in held]
+    laws += [likelihood.law for likelihood in model.likelihoods]
     in_predictors = model.parameters_in(
         *(
             e
@@ -79,9 +68,9 @@ def is_linear(model: Model) -> bool:
         )
     )
     return not in_predictors & held and all(
-        degree(e) <= (name in (*_LOCATIONS, "p", "mean"))
-        for law in _laws(model)
-        for name, e in law.named.items()
+        law.distribution.name.startswith(_CONCAVE)
+        and all(degree(e) <= (name in (*_LOCATIONS, "p", "mean")) for name, e in law.named.items())
+        for law in laws
     )
 
 

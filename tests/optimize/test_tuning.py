@@ -77,6 +77,14 @@ def test_heavy_tails_about_two_clusters_have_two_modes():
     assert sorted(mode.mean[0] for mode in modes) == pytest.approx([-30, 30], abs=0.2)
 
 
+def test_a_spike_in_the_prior_does_not_hide_the_mode_at_the_data():
+    # At the spike, only a wide sd fits the data, and at that sd the density has no other peak.
+    parameters = {"m": "cauchy(0, 0.001)", "s": "half_cauchy(1)"}
+    y = 8 + np.linspace(-1.5, 1.5, 20)
+    modes = tuned({"y": y}, parameters=parameters, likelihood={"y": "normal(m, s)"}).gaussians
+    assert modes[0].mean[0] == pytest.approx(8, abs=0.05)
+
+
 @pytest.mark.parametrize(("noise", "y"), [(10, [3, -2, 1, 0, 4, -3]), (0.5, [1, 5, 9])])
 def test_a_scale_near_zero_or_from_few_groups_matches_quadrature(noise, y):
     y, tau = np.array(y), np.exp(np.linspace(-12, 8, 4000))
