@@ -81,7 +81,7 @@ def show_run(run: Run) -> None:
     console, result = _console(), run.result
     _say(console, [result["title"]], "bold")
     if result["spec"]:
-        _say(console, result["spec"]["likelihood"])
+        _say(console, [line for line in result["spec"]["likelihood"] if line != result["title"]])
     if result["data"] and result["data"]["rows"]:
         _say(console, [f"Data: {result['data']['source']}, {result['data']['rows']:,} rows."])
     _say(console, result["notes"])
