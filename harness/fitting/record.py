@@ -98,13 +98,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
             "correlated_parameters": [comparison.correlated, comparison.eligible],
             "unmatched": unmatched,
         },
-        "data": (
-            problem
-            and {
-                "source": problem.columns.table.source.name,
-                "rows": int(problem.columns.kept.sum()),
-            }
-        ),
+        "data": problem and problem.data_record,
         "notes": list(problem.notes) if problem else [],
         "spec": (
             {

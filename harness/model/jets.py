@@ -2,7 +2,8 @@
 
 Every term of a log density is a sum, over rows, of a function of a few linear views of the
 unconstrained vector. A jet holds the row-wise derivatives with respect to those views, so an
-exact sparse Hessian costs a small multiple of the density.
+exact sparse Hessian costs a small multiple of the density. As in the evaluator, the last axis
+runs along the rows, and any before it along a batch of points.
 """
 
 from __future__ import annotations
@@ -38,11 +39,13 @@ class Jet:
                 return view
             return View(view.parameter, index.ndim > 0, (*view.indexes, index_name))
 
+        positions = np.atleast_1d(index)
+
         def pick(slope: Any) -> Any:
-            return slope[index] if np.size(slope) > 1 else slope
+            return slope[..., positions] if np.shape(slope)[-1:] > (1,) else slope
 
         return Jet(
-            self.value[index],
+            self.value[..., positions],
             {move(view): pick(slope) for view, slope in self.first.items()},
             {_pair(move(a), move(b)): pick(slope) for (a, b), slope in self.second.items()},
         )
@@ -50,9 +53,8 @@ class Jet:
     def product(self, matrix_name: str, matrix: Array) -> Jet:
         """Multiply by a matrix. The jet must be that of a parameter with no bounds."""
         (view,) = self.first
-        return Jet(
-            matrix @ self.value, {View(view.parameter, matrix.ndim > 1, (), matrix_name): 1.0}, {}
-        )
+        value = self.value @ np.atleast_2d(matrix).T
+        return Jet(value, {View(view.parameter, matrix.ndim > 1, (), matrix_name): 1.0}, {})
 
 
 def _pair(a: View, b: View) -> tuple[View, View]:

@@ -53,6 +53,11 @@ class Problem:
             else []
         )
 
+    @property
+    def data_record(self) -> dict[str, Any]:
+        """What a stored run says about its table."""
+        return {"source": self.columns.table.source.name, "rows": int(self.columns.kept.sum())}
+
     def require_used(self, prior_number: str) -> None:
         if prior_number not in self.columns.used_numbers:
             hint = suggestion(prior_number, self.columns.used_numbers & self.spec.prior.keys())
