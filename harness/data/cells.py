@@ -1,6 +1,8 @@
 """Turns a column of text into numbers: yes/no words, decimal commas and thousands marks."""
 
-from collections.abc import Callable, Iterable
+import re
+import string
+from collections.abc import Callable, Collection, Iterable
 from numbers import Real
 
 import numpy as np
@@ -12,13 +14,21 @@ TRUTH = {
     **dict.fromkeys(["yes", "y", "true", "t"], 1.0),
     **dict.fromkeys(["no", "n", "false", "f"], 0.0),
 }
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", ".", "-", "?"]
+# No survey offers these as answers. The lettered ones are Stata's and SAS's.
+NO_ANSWER = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "?"}
+NO_ANSWER |= {f".{letter}" for letter in string.ascii_lowercase}
+MISSING = NO_ANSWER | {"none", "-", "\u2212", "\u2013", "\u2014"}
+# A letter alone could stand for anything. Beside one of these it stands for yes or no.
+_KIN = {
+    **dict.fromkeys("yn", frozenset({"y", "n", "yes", "no"})),
+    **dict.fromkeys("tf", frozenset({"t", "f", "true", "false"})),
+}
 _GAPS = "[ '\u00a0\u202f\u2019]"
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 _SPOILT = (
-    r"#.*|\.[a-z]|[-+(]?[$€£¥][ -]?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥]"
+    r"#.*|[-+(]?[$€£¥][ -]?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥]"
     r"|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ t].*)?"
 )
 
@@ -30,8 +40,37 @@ class AmbiguousNumber(ValueError):
 
 
 def are_truth_words(labels: Iterable[str]) -> bool:
-    words = {label.casefold() for label in labels} - set(MISSING)
-    return bool(words & TRUTH.keys()) and words <= {*TRUTH, "0", "1"}
+    """Whether labels spell yes and no. N, F and T do not, nor do 0, 1 and N, or T and None."""
+    typed = {label.casefold() for label in labels}
+    words = typed - MISSING
+    if not words & TRUTH.keys() or not words <= {*TRUTH, "0", "1"}:
+        return False
+    if len(words) == 1:
+        return typed - words <= NO_ANSWER
+    letters = words & _KIN.keys()
+    return len({_KIN[x] for x in letters}) < 2 and all(len(words & _KIN[x]) > 1 for x in letters)
+
+
+def truth_of(word: str) -> float:
+    return TRUTH.get(word.casefold(), float(word == "1"))
+
+
+def are_numbers(labels: Collection[str]) -> bool:
+    """Whether labels are numeric codes, apart from any that mark a missing value."""
+    number = re.compile(f"{_pattern('.')}|{_pattern(',')}")
+    words = set(_clean(pd.Series(list(labels))).tolist()) - MISSING
+    return bool(words) and all(map(number.fullmatch, words))
+
+
+def missing_among(labels: Collection[str]) -> set[str]:
+    """Return the labels that mark a missing value, which depends on the others."""
+    marks = {label for label in labels if label.lower() in MISSING}
+    if marks <= {""} or are_truth_words(labels) or are_numbers(labels):
+        return marks
+    # Beside ranges such as 1-2 and 3+, "None" and "-" are answers.
+    if all(re.match(r"[<>=\u2264\u2265 ]*\d", label) for label in {*labels} - marks):
+        return {label for label in marks if label.lower() in NO_ANSWER}
+    return marks & {""}
 
 
 def _pattern(mark: str) -> str:
@@ -42,7 +81,8 @@ def _pattern(mark: str) -> str:
 
 def _clean(series: pd.Series) -> pd.Series:
     text = series.astype("str").fillna("").str.strip().str.lower()
-    return text.str.replace("\u2212", "-")
+    # Typeset tables write a minus as U+2212 or as an en dash.
+    return text.str.replace("\u2212", "-").str.replace("\u2013", "-")
 
 
 def _fits(text: pd.Series) -> dict[str, Array]:

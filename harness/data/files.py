@@ -15,6 +15,7 @@ from harness.errors import InputError, suggestion
 from harness.paths import CONF
 
 SEPARATORS = ",;\t| "
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 HEADER_WITHIN = 60
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
@@ -111,8 +112,11 @@ def _below_header(cells: pd.DataFrame, position: int) -> pd.DataFrame:
 def _delimited(path: Path, wanted: set[str]) -> tuple[pd.DataFrame, str]:
     import charset_normalizer
 
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
+    # Given no sample to judge, it guesses nothing from the look of the text: a byte-order mark
+    # decides, then whether the whole file is valid UTF-8.
+    decoded = charset_normalizer.from_path(
+        path, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
     text = str(decoded or "")
     if not text.strip() or "\0" in text:
         raise InputError(f"{path} is empty, or is not text in UTF-8, UTF-16 or Windows-1252.")

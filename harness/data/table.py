@@ -117,6 +117,20 @@ class Table:
             or is_text.sum() >= np.isfinite(numbers).sum()
         )
 
+    def yes_no(self, name: str) -> tuple[str, str] | None:
+        """Return the labels of no and of yes, if a column is logical or spells the two."""
+        dtype = self._series(name).dtype
+        if pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype):
+            return None
+        numbers, is_text = self._parsed(name)
+        if is_text.any() or not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
+            return None
+        levels = self.labels(name).levels
+        if not cells.are_truth_words(levels):
+            return None
+        labels = {cells.truth_of(level): level for level in levels}
+        return labels.get(0, "no"), labels.get(1, "yes")
+
     def numbers(self, name: str) -> Array:
         numbers, is_text = self._parsed(name)
         if is_text.any():
@@ -134,7 +148,8 @@ class Table:
             series = self._series(name)
             codes, distinct = pd.factorize(series)
             typed = [label_of(value) for value in distinct]
-            spelling = self._spellings(name, typed, np.bincount(codes + 1)[1:])
+            counts = np.bincount(codes + 1)[1:]
+            spelling = self._spellings(name, typed, counts)
             merged = [spelling.get(label) for label in typed]
             levels = _natural_order(set(spelling.values()))
             if isinstance(series.dtype, pd.CategoricalDtype):
@@ -148,10 +163,13 @@ class Table:
     def _spellings(self, name: str, typed: list[str], counts: Array) -> dict[str, str]:
         """Map each label to its most usual spelling, where only letter case differs."""
         kin: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        missing, is_truth = cells.missing_among(typed), cells.are_truth_words(typed)
         for label, count in zip(typed, counts, strict=True):
-            if label:
-                kin[label if self._case == "keep" else label.casefold()][label] += count
-        mixed = [sorted(forms) for forms in kin.values() if len(forms) > 1]
+            if label in missing:
+                continue
+            key = label if self._case == "keep" else label.casefold()
+            kin[str(cells.truth_of(label)) if is_truth else key][label] += count
+        mixed = [sorted(forms) for forms in kin.values() if len(forms) > 1 and not is_truth]
         for forms in mixed if self._case is None else ():
             odd = [f for f in forms if f not in (f.upper(), f.lower(), f.title(), f.capitalize())]
             # Genotypes (AA, Aa) and generated ids (xYz, XyZ) differ by case on purpose.

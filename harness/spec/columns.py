@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.cells import TRUTH, are_truth_words
+from harness.data.cells import TRUTH, are_truth_words, truth_of
 from harness.data.table import Labels, Table, label_of
 from harness.errors import InputError, listed, suggestion
 from harness.model.jets import apply
@@ -89,7 +89,7 @@ class Columns:
         return header
 
     def _named(self, name: Node, method: str) -> Any:
-        """Look a name up as `numbers`, `labels` or `is_categorical`."""
+        """Look a name up as `numbers`, `labels`, `yes_no` or `is_categorical`."""
         if not self._is_new(name):
             return getattr(self.table, method)(self.header(name))
         if (name.value, method) not in self._cache:
@@ -115,6 +115,19 @@ class Columns:
         if node.kind != "name" or self._is_number(node):
             return node.is_call("cut", *_FACTORS)
         return bool(self.declared(node) or self._named(node, "is_categorical"))
+
+    def yes_no(self, node: Node) -> tuple[str, str] | None:
+        """Return the labels of 0 and of 1, if a value is logical or a column spells no and yes.
+
+        They are the levels of `labels(node)`. A number that happens to be 0 or 1 has none.
+        """
+        if node.is_call("I") and len(node.children) == 1:
+            return ("0", "1") if self.yes_no(node.children[0]) else None
+        if node.kind != "name":
+            return ("0", "1") if node.is_binary(*_LOGIC) or node.is_unary("!") else None
+        if self._is_number(node) or self.declared(node):
+            return None
+        return self._named(node, "yes_no")  # type: ignore[no-any-return]
 
     def numbers(self, node: Node) -> Array:
         with np.errstate(all="ignore"):
@@ -176,7 +189,10 @@ class Columns:
             if declared := self.declared(node):
                 labels = self._declared(labels, declared, node)
             if node.value in self._set:
-                code = _position(labels.levels, label_of(self._set[node.value]), node)
+                value = label_of(self._set[node.value])
+                if (pair := self.yes_no(node)) and value.casefold() in (*TRUTH, "0", "1"):
+                    value = pair[int(truth_of(value))]
+                code = _position(labels.levels, value, node)
                 return Labels(np.full(len(self.table), code), labels.levels)
             return labels  # type: ignore[no-any-return]
         if node.is_call("cut"):
