@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -12,14 +14,17 @@ from harness.errors import listed
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import PROBABILITY
 from harness.model.evaluate import constrain, constrain_each, evaluate, log_posterior, unconstrain
+from harness.model.expressions import Call, walk
 from harness.model.jets import Jet, View
+from harness.model.rounding import rounding_error
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 
 # Distances from the mode, in posterior sds along each coordinate.
 NEAR, FAR = (0.5, 1, 1, 1, 2, 2), (5, 10, 20, 40)
 _SINGLE_MOVES = 12
-_EPSILON = float(np.finfo(float).eps)
+_NEAR_POINTS = slice(1, 1 + len(NEAR))
+_EXPONENTIAL = ("exp", "power", "logistic", "normal_cdf")
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,16 @@ class Reference:
     with_jacobian: Array | None = None
     with_plain_jacobian: Array | None = None
     gradient: Array | None = None
+    # Each coordinate's posterior sd, with the others held fixed.
     scale: Array | None = None
+    # What rounding can add to `tolerance`. It is costly, so it waits until it could matter.
+    rounding: Callable[[], Array] | None = None
+
+    def _exceeds(self, errors: Array, times: float, slack: Array | float = 0.0) -> Array:
+        within = errors <= slack + times * self.tolerance
+        if self.rounding and not within.all():
+            within = errors <= slack + times * (self.tolerance + self.rounding())
+        return ~within
 
     def check(self, densities: Densities | None, by_hand: bool) -> Parity:
         expected = self.with_plain_jacobian if by_hand else self.with_jacobian
@@ -55,7 +69,7 @@ class Reference:
                 nan=np.inf,
                 posinf=np.inf,
             )
-        wrong = gap > self.tolerance * (10 if by_hand else 1)
+        wrong = self._exceeds(gap, 10 if by_hand else 1)
         # By hand, a density that saturates far out is still the same posterior.
         if (decisive := wrong & ~(self.is_far & by_hand)).any():
             near = decisive & ~self.is_far
@@ -70,11 +84,9 @@ class Reference:
                 f"{f', as {listed(names)} moves' if names else ''}",
             )
         if densities.gradient is not None and self.gradient is not None:
-            slack = (
-                1e-5 * (1 + np.abs(self.gradient * self.scale).max(axis=1)) + 10 * self.tolerance
-            )
+            slack = 1e-5 * (1 + np.abs(self.gradient * self.scale).max(axis=1))
             errors = np.abs((densities.gradient - self.gradient) * self.scale).max(axis=1)
-            if not (errors <= slack).all():
+            if self._exceeds(errors, 10, slack).any():
                 return Parity(
                     "failed",
                     f"its gradient differs from that of {self.source} by up to {errors.max():.3g}"
@@ -86,20 +98,25 @@ class Reference:
         )
 
 
-def _is_sound(model: Model, point: Array, floor: float) -> bool:
-    """Whether the density at a point is moderate, and safe from a probability's rounding to 1."""
-    scope = constrain(model, point)
+def _extremes(model: Model, point: Array) -> Array:
+    """Mark each power or probability that is so extreme that libraries round it differently."""
+    scope, marks = constrain(model, point), []
+    for expr in (*model.definitions.values(), *model.density_exprs):
+        for node in walk(expr):
+            if isinstance(node, Call) and node.function in _EXPONENTIAL:
+                size = np.abs(evaluate(node, scope))
+                is_tiny = (size < 1e-100) & (evaluate(node.arguments[0], scope) != 0)
+                marks.append(np.any(is_tiny | (size > 1e100)))
     for likelihood in model.likelihoods:
         if likelihood.law.distribution.arguments.get("p") is PROBABILITY:
             p = evaluate(likelihood.law.named["p"], scope)
-            if np.any((p > 1 - 1e-5) & (p != 1)) or np.any((p < 1e-100) & (p != 0)):
-                return False
-    return bool(log_posterior(model, point) > floor)
+            marks += [np.any(p > 1 - 1e-5), np.any(p == 1), np.any(p < 1e-100)]
+    return np.array(marks, dtype=bool)
 
 
 def probe_points(tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Array, list[str]]:
     """Return points in the layout of the tuning's model, which of them are far, and their moves."""
-    model = tuning.model
+    model = tuning.model.density_only()
     centre = tuning.gaussians[0].mean if tuning.gaussians else tuning.independent[0]
 
     def offset(spread: float) -> Array:
@@ -118,9 +135,16 @@ def probe_points(tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Array
             step[where] = offset(2)[where]
             steps.append((step, False, parameter.name))
     floor, points = float(log_posterior(model, centre)) - 1e7, []
+    is_ordinary = ~_extremes(model, centre)
+
+    def is_sound(point: Array) -> bool:
+        return (
+            log_posterior(model, point) > floor and not _extremes(model, point)[is_ordinary].any()
+        )
+
     for step, _, _ in steps:
         candidates = (centre + np.clip(step, -limit, limit) * 0.5**k for k in range(30))
-        points.append(next((p for p in candidates if _is_sound(model, p, floor)), centre))
+        points.append(next((p for p in candidates if is_sound(p)), centre))
     return np.array(points), np.array([far for _, far, _ in steps]), [name for _, _, name in steps]
 
 
@@ -152,13 +176,21 @@ def reference(
         plain_jacobians = np.array([_log_jacobian(plain, plain, point) for point in plain_points])
         jacobians = np.array([_log_jacobian(plain, model, point) for point in points])
         gradient = np.array([derivatives.at(point, curved=False)[1] for point in points])
-    counts = sum(float(item.value.sum()) for item in plain.inputs.values() if item.kind == "count")
-    # What rounding can explain: in the sum, in the terms' large constants, and in the point itself.
-    tolerance = 1e-7 + 1e-9 * np.abs(bare - bare[0]) + 1e-13 * (np.abs(bare) + counts)
-    tolerance += 1000 * _EPSILON * (np.abs(gradient) * (np.abs(points) + 1)).sum(axis=1)
-    scale = (
-        np.sqrt(tuning.gaussians[0].variances()) if tuning.gaussians else np.ones(points.shape[1])
-    )
+    # The libraries' special functions are accurate to this.
+    tolerance = 1e-7 + 1e-9 * np.abs(bare - bare[0])
+
+    @cache
+    def rounding() -> Array:
+        pairs = zip(plain_points, points, strict=True)
+        errors = np.array([rounding_error(plain, a) + rounding_error(model, b) for a, b in pairs])
+        # At the mode the density is level, which hides an error that its gradient still has.
+        # Every gap is measured from there.
+        return np.asarray(errors + max(errors[0], np.median(errors[_NEAR_POINTS])))
+
+    # Rounding moves a gradient in step with its curvature, and so do draws from the posterior.
+    # A marginal sd would magnify the error wherever parameters are closely correlated.
+    widest = np.sqrt(tuning.gaussians[0].variances()) if tuning.gaussians else 1.0
+    scale = 1 / np.maximum(np.sqrt(np.mean(gradient[_NEAR_POINTS] ** 2, axis=0)), 1 / widest)
     own = dict(zip(model.slices, plain.slices, strict=True))
     moved = [own.get(name, "") for name in moves]
     expected = Reference(
@@ -171,5 +203,6 @@ def reference(
         bare + plain_jacobians,
         gradient,
         scale,
+        rounding,
     )
     return points, plain_points, expected

@@ -222,13 +222,13 @@ class _Rows:
         if expr.function in ("add", "subtract"):
             left, right = self._linear(a), self._linear(b if expr.function == "add" else -b)
             return None if left is None or right is None else left + right
-        if expr.function == "negate":
-            b = number(-1)
-        elif expr.function == "divide":
-            b = call("divide", 1, b)
-        elif expr.function != "multiply":
-            return None
-        for scaled, by in ((a, b), (b, a)):
+        # The ways to read it as something that may be linear, times a factor.
+        products = {
+            "negate": [(a, number(-1))],
+            "divide": [(a, call("divide", 1, b))],
+            "multiply": [(a, b), (b, a)],
+        }
+        for scaled, by in products.get(expr.function, []):
             is_data = not self.model.parameters_in(by)
             parts = (
                 self._linear(scaled) if is_data or by.dim is None or isinstance(by, Take) else None
