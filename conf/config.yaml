@@ -25,6 +25,7 @@ check:
   max_divergent: 0.001  # as a share of the draws
   min_contenders: 1   # set 2 in CI, so that a run that compares nothing fails
   baseline: false     # draw enough for a later comparison with this run to be decisive
+  waive: []           # parameters that agreement may leave uncompared
   margin:
     mean: 0.1         # posterior sds
     sd: 0.1           # relative

@@ -43,6 +43,7 @@ class Check:
     min_contenders: int
     baseline: bool
     margin: Margins
+    waive: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,13 @@ class _Section:
             raise InputError(f"{self.prefix}{key}: expected true or false, found {value!r}.")
         return value
 
+    def names(self, key: str) -> tuple[str, ...]:
+        value = self.given.get(key, ())
+        value = [value] if isinstance(value, str) else value
+        if not isinstance(value, list | tuple) or not all(isinstance(x, str) for x in value):
+            raise InputError(f"{self.prefix}{key}: expected a list of names, found {value!r}.")
+        return tuple(dict.fromkeys(value))
+
     def optional(self, key: str, low: float, high: float = math.inf, *, whole: bool = False) -> Any:
         return self.number(key, low, high, whole=whole) if key in self.given else None
 
@@ -131,6 +139,7 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
             min_contenders=check.number("min_contenders", 1, whole=True),
             baseline=check.flag("baseline"),
             margin=Margins(*(margin.number(f.name, 0) for f in fields(Margins))),
+            waive=check.names("waive"),
         ),
         seed=top.number("seed", 0, 2**63, whole=True),
         cores=min(top.optional("cores", 1, whole=True) or 2**20, available_cores()),

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -73,6 +74,7 @@ class Comparison:
     not_finite: list[str] = field(default_factory=list)
     correlated: int = 0
     eligible: int = 0
+    posteriors: Mapping[str, Posterior] = field(default_factory=dict, repr=False)
 
     def having(self, state: str) -> list[Gap]:
         return [gap for gap in self.gaps if gap.state == state]
@@ -95,10 +97,10 @@ class _Estimates:
 class _Side:
     """One contender's estimates of the compared quantities, NaN for those that it lacks."""
 
-    def __init__(self, posterior: Posterior, labels: list[str], shared: set[str]) -> None:
-        position = {label: row for row, label in enumerate(posterior.labels) if label in shared}
-        self.posterior, self.has = posterior, np.array([label in position for label in labels])
-        self.rows = np.array([position.get(label, 0) for label in labels])
+    def __init__(self, posterior: Posterior, keys: list[tuple[str, int]]) -> None:
+        position = {key: row for row, key in enumerate(posterior.keys)}
+        self.posterior, self.has = posterior, np.array([key in position for key in keys])
+        self.rows = np.array([position.get(key, 0) for key in keys])
         self.d: Diagnostics = posterior.diagnostics.select(self.rows)
         self.is_finite = np.isfinite(self.d.sd)
         self._tamed: dict[int, Array] = {}
@@ -146,30 +148,21 @@ def _marginals(d: Diagnostics, unit: Array) -> Iterator[tuple[str, _Estimates]]:
         )
 
 
-def shared_labels(posteriors: Mapping[str, Posterior]) -> dict[str, set[str]]:
-    """Return each contender's labels that another has too, in a variable of the same size."""
-    sized = {
-        name: {(label, len(v.labels)) for v in posterior.variables for label in v.labels}
-        for name, posterior in posteriors.items()
-    }
-    return {
-        name: {label for other in sized if other != name for label, _ in own & sized[other]}
-        for name, own in sized.items()
-    }
+def shared_keys(posteriors: Mapping[str, Posterior]) -> list[tuple[str, int]]:
+    """Return the quantities that two or more contenders have."""
+    counts = Counter(key for p in posteriors.values() for key in dict.fromkeys(p.keys))
+    return [key for key, count in counts.items() if count > 1]
 
 
 def compare(
     posteriors: Mapping[str, Posterior], margins: Margins, looks: int, seed: int
 ) -> Comparison:
-    shared, result = shared_labels(posteriors), Comparison()
-    labels = list(
-        dict.fromkeys(x for name, p in posteriors.items() for x in p.labels if x in shared[name])
-    )
-    if not labels:
+    keys, result = shared_keys(posteriors), Comparison(posteriors=posteriors)
+    if not keys:
         return result
-    sides = {name: _Side(posterior, labels, shared[name]) for name, posterior in posteriors.items()}
+    sides = {name: _Side(posterior, keys) for name, posterior in posteriors.items()}
     with np.errstate(all="ignore"):
-        tests = list(_tests(sides, labels, margins, seed, result))
+        tests = list(_tests(sides, [label for label, _ in keys], margins, seed, result))
     result.statistics = sum(int(test.counts.sum()) for test in tests)
     for test in tests:
         test.judge(FALSE_ALARM_RATE / (looks * max(result.statistics, 1)), result)
@@ -251,10 +244,9 @@ def _tests(
         centre = np.ma.filled(across("median").mean(axis=0), 0)
         for side in sides.values():
             side.tame(np.flatnonzero(is_heavy), centre[is_heavy], scale[is_heavy])
-    usable = [
-        s.has & s.posterior.sampled[s.rows] & (s.d.sd > 0) & ~s.d.is_discrete
-        for s in sides.values()
-    ]
+    # What one contender samples, another may work out from its own parameters.
+    is_sampled = np.any([s.has & s.posterior.sampled[s.rows] for s in sides.values()], axis=0)
+    usable = [s.has & is_sampled & (s.d.sd > 0) & ~s.d.is_discrete for s in sides.values()]
     columns = np.flatnonzero(np.sum(usable, axis=0) >= 2)
     result.eligible = len(columns)
     if len(columns) > MAX_CORRELATED:

@@ -57,6 +57,11 @@ class Posterior:
         return [label for variable in self.variables for label in variable.labels]
 
     @cached_property
+    def keys(self) -> list[tuple[str, int]]:
+        """What makes a quantity the same as another contender's: label, and size of variable."""
+        return [(label, len(v.labels)) for v in self.variables for label in v.labels]
+
+    @cached_property
     def rows(self) -> dict[Variable, slice]:
         ends = np.cumsum([len(variable.labels) for variable in self.variables]).tolist()
         return dict(zip(self.variables, map(slice, [0, *ends], ends), strict=False))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from harness.agreement.convergence import Convergence
+from harness.agreement.coverage import Coverage, assess
 from harness.agreement.equivalence import CONFIDENCE, Comparison
 from harness.agreement.parity import Parity
 from harness.errors import listed
@@ -42,6 +43,17 @@ class Verdict:
     exit_status: int
     odd_one_out: str | None
     explanation: list[str]
+
+    def after(self, errors: Sequence[str]) -> Verdict:
+        """Return the verdict of a run in which something else then went wrong."""
+        if not errors:
+            return self
+        return replace(
+            self,
+            word="inconclusive" if self.word == "agree" else self.word,
+            exit_status=worst_status([self.exit_status, FAILED]),
+            explanation=[*self.explanation, *errors],
+        )
 
 
 def _odd_one_out(standings: Mapping[str, Standing], comparison: Comparison) -> str | None:
@@ -82,7 +94,10 @@ def _what_would_settle(standings: Mapping[str, Standing], comparison: Comparison
     return f"{opening} check.max_draws={float(f'{needed:.2g}'):.0f} should settle it."
 
 
-def decide(standings: Mapping[str, Standing], comparison: Comparison) -> Verdict:
+def decide(
+    standings: Mapping[str, Standing], comparison: Comparison, coverage: Coverage | None = None
+) -> Verdict:
+    """With no `coverage`, it is worked out from the compared draws alone."""
     lines, statuses = [], []
     for name, standing in standings.items():
         if standing.parity.state == "failed":
@@ -100,6 +115,7 @@ def decide(standings: Mapping[str, Standing], comparison: Comparison) -> Verdict
             f"{name} converged. With one backend there is nothing to compare." for name in sound
         ]
         return Verdict(None, worst_status(statuses), None, lines or converged)
+    coverage = coverage or assess(comparison.posteriors)
     if comparison.verdict == "disagree":
         statuses.append(DISAGREE)
         worst = {
@@ -107,15 +123,16 @@ def decide(standings: Mapping[str, Standing], comparison: Comparison) -> Verdict
         }
         ranked = sorted(worst.values(), key=lambda gap: -abs(gap.difference) / gap.margin)
         lines += [f"T{gap.describe()[1:]}." for gap in ranked[:3]]
-    elif comparison.verdict == "inconclusive":
+    elif comparison.verdict == "inconclusive" or not coverage.is_whole:
         statuses.append(INCONCLUSIVE)
-        if comparison.statistics and DISAGREE not in statuses:
+        if comparison.statistics and coverage.is_whole and DISAGREE not in statuses:
             lines.append(_what_would_settle(standings, comparison))
     elif DISAGREE not in statuses:
         lines.append(
             f"{listed(sound, 10)} agree: all {comparison.statistics:,} differences are shown to lie"
             " within their margins."
         )
+    lines += coverage.describe()
     status = worst_status(statuses)
     odd = _odd_one_out(standings, comparison) if status == DISAGREE else None
     word = {OK: "agree", DISAGREE: "disagree"}.get(status, "inconclusive")

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import itertools
 import os
 import pickle
 import shutil
@@ -40,13 +41,13 @@ def _quoted(text: str) -> str:
 
 
 class Worker:
-    def __init__(self, backend: str) -> None:
+    def __init__(self, backend: str, kind: str = "runner") -> None:
         self.backend = backend
         self._scratch = tempfile.mkdtemp(prefix="ppl-harness-")
         self._log = Path(self._scratch) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "harness.backends.worker", backend],
+                [sys.executable, "-P", "-m", "harness.backends.worker", backend, kind],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -132,7 +133,8 @@ class Worker:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 
-_workers: dict[tuple[str, Path, int], Worker] = {}
+_workers: dict[tuple[str, Path | int, int], Worker] = {}
+_numbers = itertools.count()
 
 
 def worker(backend: str) -> Worker:
@@ -142,6 +144,16 @@ def worker(backend: str) -> Worker:
     if key not in _workers:
         _workers[key] = Worker(backend)
     return _workers[key]
+
+
+def private_worker(backend: str) -> Worker:
+    """Start a worker for one program written by hand, which may change anything in its process."""
+    return _workers.setdefault((backend, next(_numbers), os.getpid()), Worker(backend, "port"))
+
+
+def dismiss(unwanted: Worker) -> None:
+    for key in [key for key, item in _workers.items() if item is unwanted]:
+        _workers.pop(key).stop()
 
 
 @atexit.register

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import sysconfig
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,10 @@ import numpy as np
 from harness.arrays import Array, Values
 from harness.errors import BackendError, suggestion
 from harness.optimize.gaussian import Gaussian
+from harness.paths import cache_root
+
+# The name under which a runner returns unconstrained points.
+POINT = "point__"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +52,10 @@ class Program:
         module = types.ModuleType(f"{self.backend}_program")
         module.__file__ = str(self.path or module.__name__)
         sys.modules[module.__name__] = module
-        if self.path and str(self.path.parent) not in sys.path:
-            sys.path.append(str(self.path.parent))
+        if self.path:
+            # It has the process to itself. Bytecode would outlive an edit in the same second.
+            sys.path.insert(0, str(self.path.parent))
+            sys.dont_write_bytecode = True
         exec(compile(self.source, module.__file__, "exec"), module.__dict__)
         return module
 
@@ -166,6 +173,32 @@ class Runner(Protocol):
         """Draw more, from where the chains stopped."""
 
 
+class Port(Runner, Protocol):
+    """The runner of a program written by hand, which the harness knows only through it."""
+
+    def parameters(self) -> list[str]:
+        """Return the names of what the program samples."""
+
+    def files(self) -> list[str]:
+        """Return the user's files that it has imported or included so far."""
+
+    def nearby(self, plan: Plan) -> Values | None:
+        """Return its values at points close to a draw; None if it has too many parameters."""
+
+
+def imported_files() -> list[str]:
+    """Return the files of this process's modules, other than those that were installed."""
+    ours = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1], cache_root())
+    names = {getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()]}
+    return [
+        str(path.absolute())
+        for path in (Path(name) for name in names if isinstance(name, str))
+        if {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        and not any(map(path.is_relative_to, ours))
+        and path.is_file()
+    ]
+
+
 def given(**settings: Any) -> dict[str, Any]:
     """Return the settings that are not None, so that a library's defaults fill the rest."""
     return {name: value for name, value in settings.items() if value is not None}
@@ -175,6 +208,4 @@ def nuts_batch(chains: list[dict[str, Array]], settings: dict[str, Any]) -> Batc
     """Stack chains that each hold their values, `diverging__` and `steps__`."""
     stacked = {name: np.stack([chain[name] for chain in chains])[:, None] for name in chains[0]}
     diverging, steps = stacked.pop("diverging__"), stacked.pop("steps__")
-    return Batch(
-        stacked.get("point__", stacked), settings, int(steps.sum()), diverging.astype(bool)
-    )
+    return Batch(stacked.get(POINT, stacked), settings, int(steps.sum()), diverging.astype(bool))

@@ -24,7 +24,7 @@ def _listen(stream: IO[bytes], requests: queue.Queue[bytes]) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def serve(backend: str) -> None:
+def serve(backend: str, kind: str) -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -40,7 +40,7 @@ def serve(backend: str) -> None:
 
     runners: dict[str, Any] = {}
     with uncollected():
-        module = import_module(f"harness.backends.{backend}.runner")
+        module = import_module(f"harness.backends.{backend}.{kind}")
     while True:
         name, method, arguments = pickle.loads(requests.get())
         started = time.perf_counter()
@@ -58,4 +58,4 @@ def serve(backend: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve(*sys.argv[1:])

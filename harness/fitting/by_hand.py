@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import itertools
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,18 +12,23 @@ from typing import Any
 import numpy as np
 
 from harness import backends
+from harness.agreement import relations
+from harness.agreement.coverage import HIDDEN
 from harness.agreement.posterior import Posterior, Variable
 from harness.arrays import Array, Values
-from harness.backends.protocol import Batch, Densities, Probe, Program
-from harness.data.table import Table
+from harness.backends import pool
+from harness.backends.protocol import POINT, Batch, Densities, Probe, Program
 from harness.errors import BackendError, InputError, suggestion
-from harness.fitting.contender import Live
+from harness.fitting.contender import Live, read_names
 from harness.fitting.generated import missed_modes, variables_of
+from harness.fitting.offer import read_json, supplied, table_inputs
 from harness.fitting.progress import Progress
+from harness.fitting.sources import Sources
 from harness.model.evaluate import Scope, outputs, unconstrain
-from harness.model.tree import Model
+from harness.model.tree import Model, unused
 from harness.optimize.tuning import Tuning
 from harness.settings import BACKENDS, Settings
+from harness.spec.columns import Columns
 from harness.spec.schema import as_mapping, choice
 
 KEYS = ("path", "backend", "function", "data", "names", "parameters", "vectorize", "start")
@@ -43,46 +47,6 @@ def _backend_of(path: Path, source: str) -> str:
     return next((name for name in ("pymc", "numpyro") if name in roots), "emcee")
 
 
-def _as_input(value: Any, place: str) -> Any:
-    if isinstance(value, int | float):
-        return value
-    try:
-        array = np.array(value)
-        return array if array.dtype.kind in "iuf" else array.astype(float)
-    except (TypeError, ValueError):
-        raise InputError(f"{place}: expected a number or a rectangular list of numbers.") from None
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as JSON: {error}") from None
-    return {
-        name: _as_input(x, f"{path.name}, {name}")
-        for name, x in as_mapping(content, str(path)).items()
-    }
-
-
-def table_inputs(table: Table, rows: Array, first_index: int) -> dict[str, Any]:
-    """Return each complete column: numbers as they are, and labels as positions in sorted order."""
-    inputs: dict[str, Any] = {"N": int(rows.sum())}
-    for name in filter(lambda n: table.names.count(n) == 1, table.names):
-        try:
-            if table.is_categorical(name):
-                labels = table.labels(name)
-                values = np.where(labels.codes < 0, np.nan, labels.codes + first_index)[rows]
-                inputs[f"N_{name}"] = len(labels.levels)
-            else:
-                values = table.numbers(name)[rows]
-        except InputError:
-            continue  # If the program needs it, the error then lists what is on offer.
-        if np.isfinite(values).all():
-            is_whole = (values == np.round(values)).all() and np.abs(values).max(initial=0) < 2**31
-            inputs[name] = values.astype(int) if is_whole else values
-    return inputs
-
-
 class ByHand(Live):
     def __init__(
         self,
@@ -90,7 +54,7 @@ class ByHand(Live):
         entry: Mapping[str, Any],
         settings: Settings,
         progress: Progress,
-        offer: Mapping[str, Any] | tuple[Table, Array],
+        offer: Mapping[str, Any] | Columns,
         model: Model | None,
         tuning: Tuning | None,
     ) -> None:
@@ -103,7 +67,7 @@ class ByHand(Live):
             entry.get("backend") or _backend_of(path, source), BACKENDS, f"{place}.backend"
         )
         first_index = int(backend == "stan")
-        inputs = table_inputs(*offer, first_index) if isinstance(offer, tuple) else dict(offer)
+        inputs = table_inputs(offer, first_index) if isinstance(offer, Columns) else dict(offer)
         # The plain program's name for each parameter, which an exported program also uses.
         self._spelling: dict[str, str] = {}
         if model:
@@ -113,12 +77,12 @@ class ByHand(Live):
                 for key, x in printed.inputs.items()
             }
             self._spelling = dict(printed.names)
-        supplied = entry.get("data")
-        if isinstance(supplied, str):
-            inputs, supplied = inputs | read_json(Path(supplied).expanduser()), None
+        data = entry.get("data")
+        if isinstance(data, str):
+            inputs, data = inputs | read_json(Path(data).expanduser()), None
         inputs |= {
-            key: _supplied(x, inputs, f"{place}.data.{key}")
-            for key, x in as_mapping(supplied, f"{place}.data").items()
+            key: supplied(x, inputs, f"{place}.data.{key}")
+            for key, x in as_mapping(data, f"{place}.data").items()
         }
         options = {key: entry[key] for key in KEYS[2:] if key in entry} | dict(
             settings.backend.get(backend, {})
@@ -127,23 +91,52 @@ class ByHand(Live):
             name, Program(backend, source, inputs, {}, path, options), settings, progress
         )
         self.model, self.tuning = model, tuning
-        self.names: dict[str, str | list[str]] = dict(
-            as_mapping(entry.get("names"), f"{place}.names")
-        )
+        self.names = read_names(entry, place)
         if model:
             known = [*model.slices, *(text for o in model.outputs for text in (o.name, o.label))]
             for target in (x for names in self.names.values() for x in _listed(names)):
                 choice(target, known, f"{place}.names")
         self.sample_values: Values = {}
+        self.sources = Sources(path, source, backend == "stan")
+        # What it samples, under the shared names. Known once it is loaded.
+        self.parameters: list[str] = []
 
-    def renamed(self, values: Values, lead: int) -> dict[str, Array]:
-        """Return the program's values under the shared names. `lead` axes come before their own."""
+    def start(self) -> None:
+        self._worker = pool.private_worker(self.program.backend)
+
+    def finish(self) -> None:
+        if self._worker:
+            pool.dismiss(self._worker)
+
+    def load(self) -> None:
+        super().load()
+        self.parameters = [
+            HIDDEN if own == POINT else name
+            for own in self.request("parameters")[0]
+            for name in _listed(self._shared_name(own))
+        ]
+
+    def _shared_name(self, own: str) -> str | list[str]:
+        original = {spelt: name for name, spelt in self._spelling.items()}
+
+        def shared(name: str) -> str:
+            return original.get(name, name)
+
+        if own in self.names:
+            target = self.names[own]
+            return shared(target) if isinstance(target, str) else list(map(shared, target))
+        # Where `names` gives its name to another quantity, it stays under one of its own.
+        taken = {shared(name) for target in self.names.values() for name in _listed(target)}
+        return unused(f"own_{own}", taken) if shared(own) in taken else shared(own)
+
+    def renamed(self, values: Values) -> dict[str, Array]:
+        """Return draws under the shared names."""
         result = {}
         for name, x in values.items():
-            target = self.names.get(name, name)
+            target = self._shared_name(name)
             if isinstance(target, str):
                 result[target] = x
-            elif len(target) == (flat := x.reshape(*x.shape[:lead], -1)).shape[-1]:
+            elif len(target) == (flat := x.reshape(*x.shape[:3], -1)).shape[-1]:
                 result |= {own: flat[..., i] for i, own in enumerate(target)}
             else:
                 raise BackendError(
@@ -173,15 +166,15 @@ class ByHand(Live):
             raise BackendError(
                 f"names.{name}: the program has no {name!r}.{suggestion(name, batch.draws)}"
             )
-        original = {own: name for name, own in self._spelling.items()}
-        values = {original.get(name, name): x for name, x in self.renamed(batch.draws, 3).items()}
+        values = self.renamed(batch.draws)
         self.sample_values = {
             name: x[0, 0, :: max(1, x.shape[2] // 10)] for name, x in values.items()
         }
-        flat = {
-            name: x.reshape(*x.shape[:3], -1).astype(float) for name, x in values.items() if x.size
-        }
-        reported = self._as_reported(flat, rng) if self.model else {}
+        flat = _flattened(values)
+        reported, parameters = self._as_reported(flat, rng)
+        if parameters and self.model and self.tuning and len(self.tuning.gaussians) > 1:
+            points = self.tuning.rewrite.moved(unconstrain(self.model, parameters))
+            self.blind_spot = missed_modes(self.tuning, points)
         for name, x in flat.items():
             indexes = itertools.product(*(range(1, size + 1) for size in values[name].shape[3:]))
             coordinates = tuple(",".join(map(str, index)) for index in indexes)
@@ -199,12 +192,44 @@ class ByHand(Live):
             raise BackendError("none of its draws vary, so its sampler never moved.")
         return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
 
+    def survey(self) -> None:
+        """Ask the program which files it loaded, and how its quantities depend on one another."""
+        posterior = self.posterior
+        assert posterior is not None
+        declared = {v.name for v in variables_of(self.model) if v.sampled} if self.model else set()
+        declared |= set(self.parameters)
+        is_parameter = np.array(
+            [
+                v.name in declared or v.label in declared
+                for v in posterior.variables
+                for _ in v.labels
+            ]
+        )
+        self.dependence = relations.Dependence(is_parameter, None)
+        values = self.request("nearby", replace(self.plan, seed=self.seed(0)))[0]
+        self.sources.saw(self.request("files")[0])
+        if values is None:
+            return
+        points = values.pop(POINT, None)
+        flat = _flattened(self.renamed({name: x[None, None] for name, x in values.items()}))
+        reported, _ = self._as_reported(flat, np.random.default_rng(self.seed(0)))
+        found = flat | {variable.name: x for variable, x in reported.items()}
+        with np.errstate(all="ignore"):
+            steps = np.diff(np.concatenate([found[v.name][0, 0].T for v in posterior.variables]))
+        smooth = steps[relations.is_smooth(posterior, steps)]
+        hides = points is not None and not relations.follow(np.diff(points.T), smooth).all()
+        self.dependence = relations.Dependence(is_parameter, steps, hides)
+
     def _as_reported(
         self, flat: dict[str, Array], rng: np.random.Generator
-    ) -> dict[Variable, Array]:
-        """Take the values that the model reports out of `flat`, and work out any that follow."""
+    ) -> tuple[dict[Variable, Array], Values | None]:
+        """Take the values that the model reports out of `flat`, and work out any that follow.
+
+        Also return the model's parameters, if all of them are there.
+        """
         model = self.model
-        assert model is not None
+        if model is None:
+            return {}, None
         own = {}
         for variable in variables_of(model):
             for key in (variable.name, variable.label):
@@ -215,13 +240,7 @@ class ByHand(Live):
             for name in values:
                 flat.pop(name, None)
             own = outputs(Scope(model, values), next(iter(values.values())).shape[:3], rng) | own
-            if self.tuning and len(self.tuning.gaussians) > 1:
-                self.blind_spot = missed_modes(
-                    self.tuning, self.tuning.rewrite.moved(unconstrain(model, values))
-                )
-        return {
-            variable: own[variable.name] for variable in variables_of(model) if variable.name in own
-        }
+        return {v: own[v.name] for v in variables_of(model) if v.name in own}, values
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"sampler": "by hand"}
@@ -249,11 +268,5 @@ def _listed(names: Any) -> list[Any]:
     return names if isinstance(names, list) else [names]
 
 
-def _supplied(value: Any, inputs: Mapping[str, Any], place: str) -> Any:
-    """Return a number, a list, or an input by name with an optional shift such as `g - 1`."""
-    if not isinstance(value, str):
-        return _as_input(value, place)
-    for suffix, shift in (("+1", 1), ("-1", -1)):
-        if value not in inputs and value.replace(" ", "").endswith(suffix):
-            return inputs[choice(value.rpartition(suffix[0])[0].strip(), inputs, place)] + shift
-    return inputs[choice(value, inputs, place)]
+def _flattened(values: Values) -> dict[str, Array]:
+    return {name: x.reshape(*x.shape[:3], -1).astype(float) for name, x in values.items() if x.size}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +15,14 @@ from harness.agreement import convergence
 from harness.agreement.convergence import Convergence
 from harness.agreement.parity import Parity
 from harness.agreement.posterior import Posterior
+from harness.agreement.relations import Dependence
 from harness.agreement.verdict import Standing
 from harness.backends import pool
 from harness.backends.protocol import Batch, Plan, Program
-from harness.errors import BackendError
+from harness.errors import BackendError, InputError
 from harness.fitting.progress import Progress
 from harness.settings import Settings
+from harness.spec.schema import as_mapping
 
 FIRST_DRAWS = 1000
 # Numbers held for one contender, and numbers that a worker returns at once.
@@ -35,6 +38,7 @@ class Contender:
         self.parity = Parity("not checked", "it is a stored run")
         # A fault that its own diagnostics cannot see, such as a mode that it never visited.
         self.blind_spot: str | None = None
+        self.dependence: Dependence | None = None
 
     @property
     def convergence(self) -> Convergence | None:
@@ -103,6 +107,8 @@ class Live(Contender, ABC):
         )
         # Draws for each chain that have been asked for and kept.
         self.drawn = 0
+        # Set once more draws could not change the verdict.
+        self.is_finished = False
         self._requests = 0
         self._reported: dict[str, Any] = {}
         self._evaluations = 0
@@ -115,6 +121,12 @@ class Live(Contender, ABC):
     @abstractmethod
     def interpret(self, batch: Batch, rng: np.random.Generator) -> Posterior:
         """Turn what the runner returned into the reported quantities."""
+
+    def start(self) -> None:
+        self._worker = pool.worker(self.program.backend)
+
+    def finish(self) -> None:
+        """Let go of the worker. A shared one stays warm for the next run."""
 
     def request(self, method: str, *arguments: Any) -> tuple[Any, float]:
         limit = self.settings.time_limit
@@ -137,6 +149,8 @@ class Live(Contender, ABC):
     def room(self) -> int:
         """Return the most draws for each chain that the budget allows."""
         assert self.posterior is not None
+        if self.is_finished:
+            return self.drawn
         budget = min(self.settings.check.max_draws, MAX_CELLS // len(self.posterior.draws))
         return budget * self.drawn // self.posterior.count
 
@@ -188,6 +202,19 @@ class Live(Contender, ABC):
             "peak_megabytes": self._peak,
             "versions": self.versions,
         }
+
+
+def read_names(entry: Mapping[str, Any], place: str) -> dict[str, str | list[str]]:
+    """Return a contender's `names`: for each of its own, the shared one or a list of them."""
+    names, taken = dict(as_mapping(entry.get("names"), f"{place}.names")), set()
+    for own, given in names.items():
+        for target in given if isinstance(given, list) and given else [given]:
+            if not isinstance(target, str) or not target:
+                raise InputError(f"{place}.names.{own}: expected a name or a list of names.")
+            if target in taken:
+                raise InputError(f"{place}.names: two quantities are both called {target!r}.")
+            taken.add(target)
+    return names
 
 
 def guarded(contender: Contender, action: Any, *arguments: Any) -> None:

@@ -18,23 +18,24 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from harness import analysis
-from harness.agreement import equivalence, verdict
-from harness.agreement.parity import Parity
+from harness.agreement import verdict
+from harness.agreement.coverage import Coverage
 from harness.backends import pool
-from harness.data.table import Table
 from harness.errors import InputError, listed
-from harness.fitting import by_hand, densities, rounds
+from harness.fitting import by_hand, densities, matching, rounds, stored
 from harness.fitting.by_hand import ByHand
 from harness.fitting.contender import Contender, Live, guarded
 from harness.fitting.generated import Generated
+from harness.fitting.offer import read_json
 from harness.fitting.progress import Progress
 from harness.fitting.record import record
 from harness.optimize.stable import stabilised
 from harness.optimize.tuning import Tuning, prepare
 from harness.settings import Settings
 from harness.spec.build import build, read_table
+from harness.spec.columns import Columns
 from harness.spec.schema import check_keys, read_spec
-from harness.store import Run, load
+from harness.store import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +87,7 @@ class Job:
         self.requests = analysis.read_requests(self.problem) if self.problem else None
         self.tuning: Tuning | None = None
         self.contenders: list[Contender] = []
+        self.coverage = Coverage()
         if self.plain:
             self._check_size()
             rng = np.random.default_rng(settings.seed)
@@ -132,47 +134,26 @@ class Job:
         if not name.isidentifier() or not name.isascii() or "path" not in entry:
             raise InputError(f"{place}: expected a name of letters, digits and _, with a `path`.")
         if (path := Path(entry["path"]).expanduser()).is_dir():
-            run = load(path)
-            wanted = [entry["backend"]] if "backend" in entry else run.fitted
-            if not wanted:
-                raise InputError(f"{place}: the run in {path} has no draws.")
-            return [
-                self._stored(name if len(wanted) == 1 else f"{name}_{one}", run, one)
-                for one in wanted
-            ]
+            return stored.contenders(name, entry, path, self.settings)
         offer = self._offer(origin, frame)
         return [ByHand(name, entry, self.settings, self.progress, offer, self.plain, self.tuning)]
 
-    def _stored(self, name: str, run: Run, backend: str) -> Contender:
-        contender, was = (
-            Contender(name, self.settings, run.posterior(backend)),
-            run.result["backends"][backend],
-        )
-        # Its draws alone may not show what was wrong with it, such as a mode that it missed.
-        contender.blind_spot = " ".join(was["problems"]) or None
-        if was["parity"]["state"] == "failed":
-            contender.parity = Parity(**was["parity"])
-        return contender
-
-    def _offer(
-        self, origin: str, frame: pd.DataFrame | None
-    ) -> Mapping[str, Any] | tuple[Table, Any]:
+    def _offer(self, origin: str, frame: pd.DataFrame | None) -> Mapping[str, Any] | Columns:
         """Return the data that a program written by hand can ask for."""
         if self.problem:
-            return self.problem.columns.table, self.problem.columns.kept
+            return self.problem.columns
         if str(location := self.config.get("data")).lower().endswith(".json"):
-            return by_hand.read_json(Path(str(location)).expanduser())
-        table = read_table(
-            read_spec({**self.config, "parameters": {"any": "flat()"}}, origin), frame
-        )
-        return table, np.ones(len(table), dtype=bool)
+            return read_json(Path(str(location)).expanduser())
+        spec = read_spec({**self.config, "parameters": {"any": "flat()"}}, origin)
+        table = read_table(spec, frame)
+        return Columns(spec, table, np.ones(len(table), dtype=bool))
 
     @property
     def live(self) -> list[Live]:
         return [contender for contender in self.contenders if isinstance(contender, Live)]
 
     def fingerprint(self) -> str:
-        """Digest all that decides the result: spec, data, settings, seed and versions."""
+        """Digest all that decides the result: spec, data, programs, settings, seed and versions."""
         settings = asdict(self.settings) | {"cores": None, "time_limit": None}
         homes = [os.environ.get("CMDSTAN"), *sorted(Path.home().glob(".cmdstan/*"))]
         digest = hashlib.sha256(
@@ -182,19 +163,20 @@ class Job:
         digest.update(repr(self.plain and self.plain.labels).encode())
         for contender in self.contenders:
             if isinstance(contender, ByHand):
-                digest.update(contender.program.source.encode())
-                arrays += map(np.asarray, contender.program.inputs.values())
-            elif contender.posterior:
+                program, files = contender.program, sorted(contender.sources.checksums.items())
+                digest.update(repr([program.source, files, list(program.inputs)]).encode())
+                arrays += map(np.asarray, program.inputs.values())
+            elif contender.posterior and not isinstance(contender, Live):
                 arrays.append(contender.posterior.draws)
         for array in arrays:
             digest.update(repr(array.shape).encode() + array.tobytes())
         return digest.hexdigest()
 
     def run(self) -> Run:
-        fingerprint = self.fingerprint()
         try:
             with threadpool_limits(1):
                 self.compile()
+                matching.check_waived(self.settings.check.waive, self.contenders, self.plain)
                 if self.plain and self.tuning:
                     self.progress.step("Comparing the programs' densities")
                     rng = np.random.default_rng([self.settings.seed, 1])
@@ -203,14 +185,16 @@ class Job:
                     self.contenders, self.settings, self.progress, self._after_first_round
                 )
                 rounds.repeat_timings(self.live, self.settings)
-        except KeyboardInterrupt:
+        except BaseException:
             pool.stop_all()
             raise
-        decided = verdict.decide({c.name: c.standing for c in self.contenders}, comparison)
+        for contender in self.live:
+            contender.finish()
+        standings = {c.name: c.standing for c in self.contenders}
+        decided = verdict.decide(standings, comparison, self.coverage)
         self.progress.step("Summarising")
-        return record(
-            self, comparison, decided, {"fingerprint": fingerprint, "versions": versions()}
-        )
+        provenance = {"fingerprint": self.fingerprint(), "versions": versions()}
+        return record(self, comparison, decided, provenance)
 
     def compile(self) -> None:
         self.progress.step(f"Compiling for {listed([c.name for c in self.live], 10)}")
@@ -220,29 +204,10 @@ class Job:
             # The slowest compilers go first.
             ordered = sorted(self.live, key=lambda c: c.program.backend not in ("stan", "pymc"))
             for contender in ordered:
-                pool.worker(contender.program.backend)
+                contender.start()
             list(threads.map(lambda contender: guarded(contender, contender.load), ordered))
 
     def _after_first_round(self) -> None:
         if self.plain is None:
             densities.check_against_each_other([c for c in self.live if isinstance(c, ByHand)])
-        drawn = {c.name: c.posterior for c in self.contenders if c.posterior}
-        shared = equivalence.shared_labels(drawn)
-        for contender in self.contenders if len(drawn) > 1 else ():
-            if (
-                contender.posterior
-                and not shared[contender.name]
-                and not (isinstance(contender, Generated) and not any(shared.values()))
-            ):
-                own = [variable.name for variable in contender.posterior.variables]
-                others = {
-                    v.name: None
-                    for name, p in drawn.items()
-                    if name != contender.name
-                    for v in p.variables
-                }
-                contender.error = (
-                    "it shares no name (of the same size) with the others. It has"
-                    f" {listed(own, 12)}; they have {listed(list(others), 12)}. Match them under"
-                    " the contender's `names`."
-                )
+        self.coverage = matching.match(self.contenders, self.plain)

@@ -9,11 +9,11 @@ import pandas as pd
 import yaml
 
 from harness import analysis
-from harness.agreement.equivalence import Comparison, shared_labels
+from harness.agreement.equivalence import Comparison, shared_keys
 from harness.agreement.posterior import Posterior
 from harness.agreement.verdict import Verdict
 from harness.errors import explain, listed
-from harness.fitting.contender import Live
+from harness.fitting.contender import Contender, Live
 from harness.fitting.generated import Generated
 from harness.store import FORMAT, SUMMARY_COLUMNS, Run
 
@@ -35,8 +35,13 @@ def _program_path(contender: Live) -> str:
     return f"programs/by_hand_{contender.name}.{suffix}"
 
 
+def _dependence_path(contender: Contender) -> str:
+    suffix = "" if isinstance(contender, Generated) else f"_{contender.name}"
+    return f"model/dependence{suffix}.npz"
+
+
 def _files(job: Job) -> dict[str, bytes]:
-    files = {}
+    files = {_dependence_path(c): c.dependence.to_bytes() for c in job.contenders if c.dependence}
     for contender in job.live:
         path, program = _program_path(contender), contender.program
         files[path] = program.source.encode()
@@ -58,15 +63,36 @@ def _files(job: Job) -> dict[str, bytes]:
     return files
 
 
+def _analyse(job: Job) -> tuple[dict[str, Any], list[str]]:
+    """Return the findings, and what went wrong."""
+    sound = [
+        c.posterior
+        for c in job.contenders
+        if isinstance(c, Generated) and c.posterior and c.standing.status == "ok"
+    ]
+    if not (sound and job.problem and job.requests and job.tuning):
+        return {}, []
+    cheap = job.tuning.rewrite.original
+    try:
+        return analysis.analyse(job.problem, job.requests, cheap, sound[0], job.settings), []
+    except Exception as error:  # The draws took far longer, and must not go down with it.
+        return {}, [f"The analyses failed, though the draws are kept: {explain(error)}"]
+
+
 def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[str, Any]) -> Run:
     posteriors = {c.name: c.posterior for c in job.contenders if c.posterior}
-    shared = shared_labels(posteriors)
+    shared = set(shared_keys(posteriors))
     unmatched = {
-        name: [v.label for v in posterior.variables if not shared[name].intersection(v.labels)]
+        name: [
+            v.label for v, rows in posterior.rows.items() if shared.isdisjoint(posterior.keys[rows])
+        ]
         for name, posterior in posteriors.items()
     }
     unmatched = {name: names for name, names in unmatched.items() if names and len(posteriors) > 1}
     problem, files = job.problem, _files(job)
+    findings, errors = _analyse(job)
+    verdict = verdict.after(errors)
+    dependences = {c.name: _dependence_path(c) for c in job.contenders if c.dependence}
     programs = {c.name: _program_path(c) for c in job.live}
     result: dict[str, Any] = {
         "format": FORMAT,
@@ -82,8 +108,11 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
             f"Only {name} has {listed(names, 12)}: not compared."
             for name, names in unmatched.items()
         ],
+        "errors": errors,
         "backends": {
-            c.name: c.record() | {"program": programs.get(c.name)} for c in job.contenders
+            c.name: c.record()
+            | {"program": programs.get(c.name), "dependence": dependences.get(c.name)}
+            for c in job.contenders
         },
         "comparison": {
             "compared": [
@@ -97,6 +126,11 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
             "not_finite": comparison.not_finite,
             "correlated_parameters": [comparison.correlated, comparison.eligible],
             "unmatched": unmatched,
+            "free": [
+                {"contender": name, "against": other, "parameters": names}
+                for (name, other), names in job.coverage.free.items()
+            ],
+            "waived": job.coverage.waived,
         },
         "data": problem and problem.data_record,
         "notes": list(problem.notes) if problem else [],
@@ -125,18 +159,6 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
         "settings": asdict(job.settings),
         **provenance,
     }
-    sound = [
-        c.posterior
-        for c in job.contenders
-        if isinstance(c, Generated) and c.posterior and c.standing.status == "ok"
-    ]
-    findings = {}
-    if sound and problem and job.requests and job.tuning:
-        cheap = job.tuning.rewrite.original
-        try:
-            findings = analysis.analyse(problem, job.requests, cheap, sound[0], job.settings)
-        except Exception as error:  # The draws took far longer, and must not go down with it.
-            result["notes"].append(f"The analyses are missing, since they failed: {explain(error)}")
     tables = [_summary(name, posterior) for name, posterior in posteriors.items()]
     summary = (
         pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=SUMMARY_COLUMNS)

@@ -118,14 +118,17 @@ class EmceeRunner:
             self._values(np.stack(draws)), settings, evaluations, coupled=not plan.gaussian
         )
 
+    def _centre(self) -> Array:
+        start = self.program.options.get("start")
+        return np.zeros(self._dimension) if start is None else np.array(start, dtype=float)
+
     def advance(self, plan: Plan, chain: int) -> tuple[Ensemble, Array]:
         rng, current = np.random.default_rng(plan.chain_seed(chain)), self._ensembles[chain]
         if current is None and plan.gaussian and plan.starts and plan.starts.points is not None:
             current = ensemble.tuned(self._target, plan.starts.points[chain], plan, rng)
         elif current is None:
-            start = self.program.options.get("start")
-            centre = np.zeros(self._dimension) if start is None else np.array(start, dtype=float)
-            current = ensemble.stock(self._target, centre, 2.0 if start is None else 0.1, plan, rng)
+            spread = 2.0 if self.program.options.get("start") is None else 0.1
+            current = ensemble.stock(self._target, self._centre(), spread, plan, rng)
         return current, current.draw(self._target, plan, rng)
 
 

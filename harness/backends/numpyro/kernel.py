@@ -56,6 +56,9 @@ class Kernel:
     def _energy(self, point: Any, data: dict[str, Any]) -> Any:
         return potential_energy(self.model, (), self.arguments | data, self._split(point))
 
+    def values(self, point: Any, data: dict[str, Any]) -> Any:
+        return constrain_fn(self.model, (), self.arguments | data, self._split(point), True)
+
     def at_values(self, points: list[dict[str, Array]]) -> Array:
         density = jax.jit(lambda values: log_density(self.model, (), self.arguments, values)[0])
         return np.array(
@@ -180,9 +183,7 @@ class Kernel:
         )
 
         def values(z: Any) -> Any:
-            return constrain_fn(
-                self.model, (), self.arguments | data, self._split(_colour(z, whitening)), True
-            )
+            return self.values(_colour(z, whitening), data)
 
         return state, jax.vmap(values)(z) | {"diverging__": diverging, "steps__": steps}
 

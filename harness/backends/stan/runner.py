@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,19 @@ def _whitening(gaussian: Gaussian) -> dict[str, Any]:
     }
 
 
+def named_values(output: cmdstan.Output) -> dict[str, Array]:
+    return {
+        name: item.extract_reshape(output.table)
+        for name, item in stanio.parse_header(output.header).items()
+        if not name.endswith("__")
+    }
+
+
 class StanRunner:
     def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
         self.program, self._gaussian = program, plan.gaussian
+        # The run's seed alone, so that all of its programs simulate the same transformed data.
+        self._data_seed = replace(plan, seed=plan.seed[:1]).chain_seed(0)
         self.versions = {"cmdstan": toolchain.activate(notify)}
         source = (plan.gaussian and program.whitened) or program.source
         self._executable, self.compiled = toolchain.executable(
@@ -74,6 +85,7 @@ class StanRunner:
         def evaluate(kind: str, content: dict[str, Any]) -> Array | None:
             points = self._write("points.json", to_json(content))
             arguments = ["log_prob", f"{kind}={points}", f"jacobian={int(not self.program.path)}"]
+            arguments += ["random", f"seed={self._data_seed}"]
             try:
                 output = self._folder / "density.csv"
                 return cmdstan.run(self._executable, arguments, data, output, DIGITS).table
@@ -110,8 +122,8 @@ class StanRunner:
             )
         return nuts_batch(list(chains), settings[0])
 
-    def _arguments(self, plan: Plan, chain: int) -> list[str]:
-        size, metric = self._step_sizes.get(chain), None
+    def _arguments(self, plan: Plan, chain: int, size: float | None) -> list[str]:
+        metric = None
         warmup = 0 if size else plan.warmup
         adapt = words(engaged=int(warmup != 0), delta=plan.target_accept)
         if plan.gaussian:
@@ -126,10 +138,14 @@ class StanRunner:
             )
         elif warmup != 0:
             adapt += words(save_metric=1)
-        start = self._ends[chain]
+        start, own = self._ends[chain], plan.chain_seed(chain)
+        # Transformed data is drawn from the seed, and a chain from the seed and its id.
+        number, seed = (own, self._data_seed) if self.program.path else (None, own)
         return [
-            *words(init=start and self._write(f"{chain}.json", stanio.dump_stan_json(start))),
-            *("random", f"seed={plan.chain_seed(chain)}", "sample"),
+            *words(
+                id=number, init=start and self._write(f"{chain}.json", stanio.dump_stan_json(start))
+            ),
+            *("random", f"seed={seed}", "sample"),
             *words(num_samples=plan.draws * (plan.thin or 1), num_warmup=warmup, thin=plan.thin),
             *("adapt", *adapt, "algorithm=hmc", "engine=nuts", *words(max_depth=plan.max_depth)),
             *words(metric=plan.gaussian and "unit_e", metric_file=metric, stepsize=size),
@@ -138,7 +154,7 @@ class StanRunner:
     def _chain(self, plan: Plan, chain: int) -> tuple[dict[str, Array], dict[str, Any]]:
         output = cmdstan.run(
             self._executable,
-            self._arguments(plan, chain),
+            self._arguments(plan, chain, self._step_sizes.get(chain)),
             self._data,
             self._folder / f"{chain}.csv",
             WHITENED_DIGITS if plan.gaussian else DIGITS,
@@ -148,11 +164,7 @@ class StanRunner:
             z = output.table[:, -len(plan.gaussian.mean) :]
             self._ends[chain], values = {"z_": z[-1].copy()}, {"point__": plan.gaussian.colour(z)}
         else:
-            values = {
-                name: item.extract_reshape(output.table)
-                for name, item in stanio.parse_header(output.header).items()
-                if not name.endswith("__")
-            }
+            values = named_values(output)
             self._ends[chain] = {name: x[-1] for name, x in values.items()}
         settings = {
             "algorithm": (

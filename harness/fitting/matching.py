@@ -1,0 +1,100 @@
+"""Finds out, from the first draws, whether the contenders have enough in common to agree."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from harness.agreement import coverage
+from harness.agreement.coverage import Coverage
+from harness.agreement.posterior import Posterior
+from harness.agreement.relations import Dependence
+from harness.backends import nearby
+from harness.errors import listed
+from harness.fitting.by_hand import ByHand, parameter_values
+from harness.fitting.contender import Contender, Live, guarded
+from harness.fitting.generated import Generated
+from harness.model.evaluate import constrain, outputs, unconstrain
+from harness.model.tree import Model
+from harness.spec.schema import choice
+
+
+def check_waived(names: Collection[str], contenders: list[Contender], model: Model | None) -> None:
+    """Refuse a name that nobody has. A program that could not be loaded may have any."""
+    known = [text for o in model.outputs for text in (o.name, o.label)] if model else []
+    for contender in contenders:
+        if isinstance(contender, ByHand):
+            if contender.error:
+                return
+            known += contender.parameters
+        elif contender.posterior:
+            known += [text for v in contender.posterior.variables for text in (v.name, v.label)]
+    for name in names:
+        choice(name, known, "check.waive")
+
+
+def _dependence_of(model: Model, posterior: Posterior, seed: int) -> Dependence | None:
+    """Show how a model's other quantities depend on its parameters, if it reports any."""
+    if posterior.sampled.all() or not nearby.count(model.dimension):
+        return None
+    rng = np.random.default_rng([seed, 2])
+    drawn = {v.name: posterior.flat(v)[:200] for v in posterior.variables}
+    # Partial correlations are not reported. They lie between 0 and 1, and any values will serve.
+    count = min(posterior.count, 200)
+    stand_ins = {p.name: rng.beta(9, 9, (count, model.size(p.dim))) for p in model.parameters}
+    values = parameter_values(model, stand_ins | drawn)
+    assert values is not None
+    with np.errstate(all="ignore"):
+        free = unconstrain(model, values)
+        points = nearby.points(free[0], free.std(axis=0), (seed, 3))
+        assert points is not None
+        found = outputs(constrain(model, points), (len(points),), rng)
+        rows = np.concatenate([found[v.name].T for v in posterior.variables], dtype=float)
+        return Dependence(posterior.sampled, np.diff(rows))
+
+
+def _fail_strangers(contenders: list[Contender], drawn: dict[str, Posterior]) -> None:
+    """Fail those that share no name with the spec's backends, or else with the majority."""
+    generated = {c.name for c in contenders if isinstance(c, Generated)}
+    circles = coverage.circles(drawn)
+    weights = [(not generated.isdisjoint(circle), len(circle)) for circle in circles]
+    for circle, weight in zip(circles, weights, strict=True):
+        if weight == max(weights) and weights.count(weight) == 1:
+            continue
+        others = {
+            v.name: None for name in drawn if name not in circle for v in drawn[name].variables
+        }
+        for contender in (c for c in contenders if c.name in circle):
+            own = [variable.name for variable in drawn[contender.name].variables]
+            contender.error = (
+                "it shares no name (of the same size) with the others. It has"
+                f" {listed(own, 12)}; they have {listed(list(others), 12)}. Match them under"
+                " the contender's `names`."
+            )
+
+
+def match(contenders: list[Contender], model: Model | None) -> Coverage:
+    """Return what a comparison will cover. If that is too little, there are no more rounds."""
+    settings = contenders[0].settings
+    generated = [c for c in contenders if isinstance(c, Generated)]
+    if model and (posterior := next((c.posterior for c in generated if c.posterior), None)):
+        dependence = _dependence_of(model, posterior, settings.seed)
+        for backend in generated:
+            backend.dependence = dependence
+    for contender in contenders:
+        if isinstance(contender, ByHand):
+            guarded(contender, contender.survey)
+    if len(generated) == len(contenders):
+        return Coverage(waived=settings.check.waive)
+    _fail_strangers(contenders, {c.name: c.posterior for c in contenders if c.posterior})
+    found = coverage.assess(
+        {c.name: c.posterior for c in contenders if c.posterior and not c.error},
+        {c.name: c.dependence for c in contenders},
+        settings.check.waive,
+    )
+    for contender in contenders:
+        # A baseline's draws are for a later comparison, whatever comes of this one.
+        if isinstance(contender, Live) and not found.is_whole and not settings.check.baseline:
+            contender.is_finished = True
+    return found
