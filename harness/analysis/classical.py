@@ -9,13 +9,14 @@ import numpy as np
 from scipy import special
 
 from harness.analysis.predictor import Predictor
+from harness.analysis.rows import response_of, restricted, trials_of
 from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, evaluate, log_likelihood
 from harness.model.expressions import Product, Ref, call
 from harness.model.jets import Jet, View
-from harness.model.tree import Definition, Input, Law, Parameter
+from harness.model.tree import Definition, Input, Law, Model, Parameter
 from harness.optimize.newton import NoMode, climb
 from harness.optimize.stable import stabilised
 from harness.spec.build import Problem
@@ -35,7 +36,13 @@ class Estimate:
     def wald(self, names: list[str]) -> dict[str, float]:
         chosen = [self.names.index(name) for name in dict.fromkeys(names)]
         b, covariance = self.coefficients[chosen], self.covariance[np.ix_(chosen, chosen)]
-        f = float(b @ np.linalg.solve(covariance, b)) / len(chosen)
+        errors = np.sqrt(covariance.diagonal())
+        f = np.nan
+        # Rows that are fitted exactly have no residual, which can leave the covariance singular.
+        if errors.all():
+            values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
+            if values[0] > _SINGULAR:
+                f = float(((b / errors) @ vectors) ** 2 @ (1 / values)) / len(chosen)
         return {
             "F": f,
             "df1": len(chosen),
@@ -45,19 +52,15 @@ class Estimate:
 
     def stencil(self) -> dict[str, Array]:
         """Return the estimate, and a small step along each axis of its covariance, as draws."""
-        values, vectors = np.linalg.eigh(
-            self.covariance / np.outer(*[np.sqrt(self.covariance.diagonal())] * 2)
-        )
-        steps = (
-            _STEP
-            * (vectors * np.sqrt(np.maximum(values, 0))).T
-            * np.sqrt(self.covariance.diagonal())
-        )
+        errors = np.sqrt(self.covariance.diagonal())
+        units = np.where(errors > 0, errors, 1)
+        values, vectors = np.linalg.eigh(self.covariance / np.outer(units, units))
+        steps = _STEP * (vectors * np.sqrt(np.maximum(values, 0))).T * errors
         points = self.coefficients + np.vstack([np.zeros(len(self.names)), steps])
         return {name: points[:, [i]] for i, name in enumerate(self.names)}
 
 
-_STEP = 1e-4
+_STEP, _SINGULAR = 1e-4, 1e-13
 
 
 def delta_method(at_stencil: Array) -> dict[str, float]:
@@ -70,8 +73,8 @@ def delta_method(at_stencil: Array) -> dict[str, float]:
 class _Glm:
     """The problem's likelihood over a design matrix, with flat priors."""
 
-    def __init__(self, problem: Problem, design: Array, offset: Array) -> None:
-        model = stabilised(problem.model)
+    def __init__(self, problem: Problem, model: Model, design: Array, offset: Array) -> None:
+        model = stabilised(model)
         self.likelihood, self.design = model.likelihoods[0], design
         self.eta = getattr(problem.predictor, "name", "")
         dim, beta = str(self.likelihood.response.dim), Ref(" term", " beta")
@@ -128,7 +131,13 @@ class _Glm:
 
 def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) -> Estimate | None:
     """Return the estimate; None if it does not exist, as under separation or collinearity."""
-    rows, outputs = problem.columns.kept, {o.name for o in problem.model.outputs}
+    model, outputs = predictor.model, {o.name for o in problem.model.outputs}
+    centre = {name: x.mean(axis=0) for name, x in draws.items()}
+    assert problem.predictor is not None
+    eta, rows = evaluate(problem.predictor, Scope(model, centre)), predictor.variables.rows.copy()
+    # A row with no exposure has an offset of minus infinity, and says nothing.
+    rows[rows] = is_exposed = np.isfinite(eta)
+    model = restricted(model, is_exposed)
     intercept = [name for name in ("Intercept",) if name in outputs and name not in problem.terms]
     names = [*intercept, *problem.terms]
     design = np.column_stack(
@@ -139,29 +148,27 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
     )
     count, width = design.shape
     start = np.array([draws[f"output {name}"].mean() for name in names])
-    glm = _Glm(problem, design, np.zeros(count))
-    centre = Scope(problem.model, {name: x.mean(axis=0) for name, x in draws.items()})
-    offset = centre[glm.eta] - design @ start
-    glm, y = _Glm(problem, design, offset), problem.model.data[glm.likelihood.response.name]
+    if count <= width:
+        return None
+    offset = eta[is_exposed] - design @ start
+    glm, y = _Glm(problem, model, design, offset), model.data[predictor.likelihood.response.name]
     try:
         with np.errstate(all="ignore"):
             beta, scope, log_lik = glm.maximise(start, draws)
-            base = _Glm(problem, design[:, :1], offset) if intercept else None
+            base = _Glm(problem, model, design[:, :1], offset) if intercept else None
             null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2] if base else np.nan
             fitted = evaluate(predictor.mean, scope)
-            trials = glm.likelihood.law.named.get("n")
             score, observed = glm.derivatives(scope, y)
             # Information is linear in the response, so two responses give its expectation.
             at_0, at_1 = (glm.derivatives(scope, np.full(count, k))[1] for k in (0, 1))
-            expected = at_0 + (at_1 - at_0) * fitted * (evaluate(trials, scope) if trials else 1)
+            expected = at_0 + (at_1 - at_0) * fitted * trials_of(model)
             information = observed if problem.family == "student_t" else expected
             bread = np.linalg.inv((design.T * information) @ design)
     except (NoMode, np.linalg.LinAlgError):
         return None
-    if count <= width:
-        return None
-    covariance = bread @ ((design.T * score**2) @ design) @ bread * count / (count - width)
-    residuals, free = predictor.response() - fitted, width + len(glm.others)
+    influence = design @ bread * score[:, None]
+    covariance = influence.T @ influence * count / (count - width)
+    residuals, free = response_of(model) - fitted, width + len(glm.others)
     statistics: dict[str, Any] = {
         "rows": count,
         "log likelihood": log_lik,

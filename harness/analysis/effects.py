@@ -2,104 +2,151 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from harness.agreement.diagnostics import diagnose
 from harness.analysis.classical import delta_method
-from harness.analysis.draws import describe
-from harness.analysis.predictor import Predictor
-from harness.analysis.requests import Requests, Setting
+from harness.analysis.draws import affordable, describe, thinned
+from harness.analysis.predictor import Predictor, Scenario, Setting
+from harness.analysis.rows import response_of
 from harness.arrays import Array, Values
-
-type Quantity = Callable[[Values], Array]
+from harness.errors import InputError, listed
 
 MAX_POINTS = 1200
+_CELLS, _LEAST_DRAWS = 2_500_000, 400
 
 
-def _change(
-    predictor: Predictor, before: Setting, after: Setting, at_average: bool, per: float = 1
-) -> Quantity:
-    return lambda values: (
-        (
-            predictor.average(values, after, at_average)
-            - predictor.average(values, before, at_average)
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """The expected response at one setting, or its change from a first setting to a second."""
+
+    kind: str
+    label: str
+    settings: tuple[Setting, ...]
+    at_average: bool = True
+    # For a slope, how far apart the settings are.
+    step: float | None = None
+
+    def scenarios(self, predictor: Predictor) -> list[Scenario]:
+        return [predictor.scenario(setting, self.at_average) for setting in self.settings]
+
+    def value(self, levels: list[Array]) -> Array:
+        return np.asarray(levels[-1] - sum(levels[:-1])) / (self.step or 1)
+
+
+def _half_step(seen: Array) -> float:
+    """Return a step that is small against a column's spread, and stays clear of 0 for its log."""
+    sd = np.nanstd(seen) or 1
+    room = np.min(seen[seen > 0], initial=np.inf) if np.nanmin(seen) >= 0 else np.inf
+    return float(np.clip(room / 100, 1e-8 * sd, 1e-4 * sd))
+
+
+def partial_effects(predictor: Predictor, name: str, place: str) -> Iterator[Quantity]:
+    variables = predictor.variables
+    levels, is_number = variables.levels(name), name in variables.numeric
+    if not is_number and len(levels) < 2:
+        raise InputError(f"{place}: {name} is {levels[0]!r} in every row of the likelihood.")
+    if is_number and levels != [0, 1] and not variables.enters_smoothly(name):
+        raise InputError(
+            f"{place}: {name} enters through a comparison, cut() or factor(), so it has no slope."
+            f" Ask for a contrast, as in contrasts: {{change: {{{name}: [from, to]}}}}."
         )
-        / per
-    )
-
-
-def _partial_effects(predictor: Predictor, name: str) -> Iterator[tuple[str, str, Quantity]]:
-    levels = predictor.levels(name)
     for kind, at_average in (("effect at the average", True), ("effect on average", False)):
-        if name not in predictor.numeric:
+        if not is_number or levels == [0, 1]:
             for level in levels[1:]:
-                yield (
-                    kind,
-                    f"{name}[{level}]",
-                    _change(predictor, {name: levels[0]}, {name: level}, at_average),
-                )
-        elif levels == [0, 1]:
-            yield kind, name, _change(predictor, {name: 0}, {name: 1}, at_average)
+                label = name if is_number else f"{name}[{level}]"
+                yield Quantity(kind, label, ({name: levels[0]}, {name: level}), at_average)
         else:
-            seen = predictor.observed(name)
-            x, h = (
-                np.nanmean(seen) if at_average else predictor.numeric[name],
-                1e-4 * (np.nanstd(seen) or 1),
+            seen = variables.observed(name)
+            x, h = np.nanmean(seen) if at_average else variables.numeric[name], _half_step(seen)
+            yield Quantity(kind, name, ({name: x - h}, {name: x + h}), at_average, 2 * h)
+
+
+def _whom(predictor: Predictor, setting: Setting, new_groups: bool = False) -> str:
+    """Return whose expected response it is, where that is not simply anyone's."""
+    model, variables = predictor.model, predictor.variables
+    redrawn = {parameter.dim for parameter in predictor.population} if new_groups else set()
+    reached: dict[str, set[int]] = {}
+    for item in (model.inputs[name] for name in predictor.indexes):
+        if item.dims == (predictor.likelihood.response.dim,):
+            reached.setdefault(str(item.target), set()).update(np.unique(item.value))
+    named = [name for name in variables.groups if name in setting]
+    parts = [f"the given {listed(named)}"] * bool(named)
+    for dim, levels in reached.items():
+        if dim in redrawn:
+            parts.append(f"the population of {dim}")
+        elif not set(dim.split(":")) <= set(named) and len(named) < len(variables.groups):
+            parts.append(f"the {len(levels):,} fitted levels of {dim}")
+    if variables.where:
+        parts.append(f"rows where {variables.where.text}")
+    return "; ".join(parts)
+
+
+def _found(
+    predictor: Predictor, quantity: Quantity, draws: Values, stencil: Values | None
+) -> dict[str, Any]:
+    scenarios, setting = quantity.scenarios(predictor), quantity.settings[0]
+    draws = thinned(draws, affordable(max(map(predictor.width, scenarios)), _CELLS, _LEAST_DRAWS))
+
+    def at(values: Values, new_groups: bool = False) -> Array:
+        return quantity.value([predictor.average(values, x, new_groups) for x in scenarios])
+
+    def summary(new_groups: bool) -> dict[str, Any]:
+        if not np.isfinite(values := at(draws, new_groups)).all():
+            raise InputError(
+                f"{predictor.problem.spec.place('analysis')}: {quantity.label} ({quantity.kind}) is"
+                f" not finite in {np.mean(~np.isfinite(values)):.1%} of the draws. Ask for values"
+                " at which the model is defined."
             )
-            yield kind, name, _change(predictor, {name: x - h}, {name: x + h}, at_average, 2 * h)
+        error = diagnose(values[None, None, None]).mcse_mean[0]
+        return {"for": _whom(predictor, setting, new_groups), **describe(values), "error": error}
+
+    found = {"kind": quantity.kind, "label": quantity.label, **summary(False)}
+    if predictor.population and quantity.at_average and not predictor.names_a_group(setting):
+        found["population"] = summary(True)
+    return found | (delta_method(at(stencil)) if stencil else {})
 
 
 def effects(
-    predictor: Predictor, requests: Requests, draws: Values, stencil: Values | None
+    predictor: Predictor, quantities: list[Quantity], draws: Values, stencil: Values | None
 ) -> list[dict[str, Any]]:
-    def prediction(setting: Setting) -> Quantity:
-        return lambda values: predictor.average(values, setting, True)
+    return [_found(predictor, quantity, draws, stencil) for quantity in quantities]
 
-    quantities = [
-        ("prediction", title, prediction(setting))
-        for title, setting in requests.predictions.items()
-    ]
-    quantities += [
-        ("contrast", title, _change(predictor, *pair, True))
-        for title, pair in requests.contrasts.items()
-    ]
-    quantities += [item for name in requests.effects for item in _partial_effects(predictor, name)]
-    found = []
-    for kind, label, quantity in quantities:
-        values = quantity(draws)
-        error = diagnose(values[None, None, None]).mcse_mean[0]
-        at_maximum = delta_method(quantity(stencil)) if stencil else {}
-        found.append(
-            {"kind": kind, "label": label, **describe(values), "error": error, **at_maximum}
-        )
-    return found
+
+def curve_settings(predictor: Predictor, x: str, by: str | None) -> dict[str, list[Setting]]:
+    """Return the points of each curve, by its label."""
+    seen = predictor.variables.observed(x)
+    grid = np.linspace(np.nanmin(seen), np.nanmax(seen), 41)
+    if not by:
+        return {"": [{x: value} for value in grid]}
+    return {
+        f"{by} = {level:g}" if isinstance(level, float) else f"{by} = {level}": [
+            {x: value, by: level} for value in grid
+        ]
+        for level in predictor.variables.levels(by)
+    }
 
 
 def curves(predictor: Predictor, x: str, by: str | None, draws: Values) -> dict[str, Any]:
-    seen = predictor.observed(x)
-    grid, series = np.linspace(np.nanmin(seen), np.nanmax(seen), 41), {}
-    for level in predictor.levels(by) if by else [None]:
-        fixed = {by: level} if by else {}
-        heights = np.column_stack(
-            [predictor.average(draws, {x: value, **fixed}, True) for value in grid]
-        )
-        series[
-            f"{by} = {level:g}" if isinstance(level, float) else f"{by} = {level}" if by else ""
-        ] = describe(heights)
-    y = predictor.response()
+    settings, series = curve_settings(predictor, x, by), {}
+    first = next(iter(settings.values()))
+    width = predictor.width(predictor.scenario(first[0], True)) * len(first)
+    draws = thinned(draws, affordable(width, _CELLS, _LEAST_DRAWS))
+    for label, points in settings.items():
+        heights = [predictor.average(draws, predictor.scenario(point, True)) for point in points]
+        series[label] = describe(np.column_stack(heights))
+    seen, y = predictor.variables.observed(x), response_of(predictor.model)
     # The extremes are kept, since they set the range of the curves.
-    shown = (
-        np.argsort(seen)[np.unique(np.linspace(0, len(seen) - 1, MAX_POINTS).astype(int))]
-        if len(seen) == len(y)
-        else []
-    )
+    shown = np.argsort(seen)[np.unique(np.linspace(0, len(seen) - 1, MAX_POINTS).astype(int))]
     return {
         "x": x,
         "y": predictor.likelihood.response.name,
-        "grid": grid,
+        "for": _whom(predictor, first[0]),
+        "grid": [point[x] for point in first],
         "series": series,
         "points": [seen[shown], y[shown]],
     }

@@ -9,11 +9,12 @@ import pandas as pd
 
 from harness.agreement.posterior import Posterior
 from harness.analysis import classical, effects, importance, predictive
-from harness.analysis.draws import affordable, describe, gather, values_of
-from harness.analysis.predictor import Predictor
+from harness.analysis.draws import affordable, describe, gather, thinned, values_of, widest
 from harness.analysis.requests import Requests
+from harness.analysis.rows import alone, row_count
 from harness.analysis.unpooled import unpooled
 from harness.arrays import Values
+from harness.errors import InputError
 from harness.model.evaluate import Scope, evaluate
 from harness.model.tree import Model
 from harness.optimize.stable import stabilised
@@ -58,11 +59,24 @@ def _descriptive(problem: Problem) -> list[dict[str, Any]]:
 def _regression(
     estimate: classical.Estimate | None, problem: Problem, requests: Requests
 ) -> dict[str, Any]:
+    place = f"{problem.spec.place('analysis')}.tests"
     if estimate is None:
+        if requests.tests:
+            raise InputError(
+                f"{place}: a Wald test needs a maximum-likelihood estimate, and these data have"
+                " none that is unique and finite. Remove the tests, or the terms that separate"
+                " the outcomes."
+            )
         return {"exists": False}
     labels = {output.name: output.label for output in problem.model.outputs}
     errors = np.sqrt(estimate.covariance.diagonal())
-    tests = ({"all slopes": list(problem.terms)} if problem.terms else {}) | requests.tests
+    wanted = ({"all slopes": list(problem.terms)} if problem.terms else {}) | requests.tests
+    tests = {title: estimate.wald(names) for title, names in wanted.items()}
+    for title in filter(lambda title: np.isnan(tests[title]["F"]), requests.tests):
+        raise InputError(
+            f"{place}.{title}: the robust covariance of these coefficients is singular, as when"
+            " levels have one row each. Test fewer of them."
+        )
     return {
         "exists": True,
         "coefficients": {
@@ -70,14 +84,14 @@ def _regression(
             for n, b, e in zip(estimate.names, estimate.coefficients, errors, strict=True)
         },
         "statistics": estimate.statistics,
-        "tests": {title: estimate.wald(names) for title, names in tests.items() if names},
+        "tests": tests,
     }
 
 
 def _of_predictions(
     problem: Problem, requests: Requests, draws: Values, few: Values
 ) -> dict[str, Any]:
-    predictor, found, stencil = Predictor.of(problem), dict[str, Any](), None
+    predictor, found, stencil = requests.predictor, dict[str, Any](), None
     if predictor is None:
         return found
     if problem.spec.formula and not any(
@@ -86,13 +100,26 @@ def _of_predictions(
         estimate = classical.maximum_likelihood(problem, predictor, draws)
         found["classical"] = _regression(estimate, problem, requests)
         stencil = gather(problem.model, estimate.stencil()) if estimate else None
-    found["effects"] = effects.effects(predictor, requests, draws, stencil)
+    found["effects"] = effects.effects(predictor, requests.quantities, draws, stencil)
     if requests.curves:
         found["curves"] = effects.curves(
             predictor, requests.curves["x"], requests.curves.get("by"), draws
         )
-    if problem.columns.kept.sum() <= MAX_SIMULATED_ROWS:
+    if row_count(predictor.model) <= MAX_SIMULATED_ROWS:
         found["fitted"] = predictive.fitted_histogram(predictor, few)
+    return found
+
+
+def _sensitivity(
+    model: Model, cheap: Model, requests: Requests, draws: Values
+) -> dict[str, Any] | None:
+    labels = {output.name: output.label for output in model.outputs}
+    enough = thinned(draws, affordable(widest(cheap), 2_500_000, 1000))
+    found = importance.power_scaling(model, cheap, enough, {n: labels[n] for n in requests.watched})
+    if found:
+        shown = {labels[name] for name in requests.interest}
+        rows = found["quantities"]
+        found["quantities"] = [row for row in rows if row["quantity"] in shown or row["priors"]]
     return found
 
 
@@ -102,9 +129,10 @@ def analyse(
     """`cheap` is the model with its rows collapsed, if they were."""
     model, rng = problem.model, np.random.default_rng([settings.seed, 2])
     stable, labels = stabilised(model), {output.name: output.label for output in model.outputs}
-    draws, few = (
-        values_of(model, posterior, affordable(model, cells)) for cells in (2_500_000, 500_000)
-    )
+    if settings.loo and not model.likelihoods:
+        raise InputError("loo=true needs a model with a likelihood.")
+    draws = values_of(model, posterior)
+    few = thinned(draws, affordable(widest(model), 500_000))
     found: dict[str, Any] = {
         "interest": [labels[name] for name in requests.interest],
         "densities": [labels[name] for name in requests.densities],
@@ -113,28 +141,27 @@ def analyse(
         found["descriptive"] = _descriptive(problem)
         found |= _of_predictions(problem, requests, draws, few)
         found["unpooled"] = {name: unpooled(stable, name, draws) for name in requests.unpooled}
+        by_group = (
+            thinned(draws, affordable(widest(model), 2_500_000, 400)) if problem.by_group else {}
+        )
         found["by_group"] = {
             title: {
                 "levels": model.labels[str(next(iter(series.values())).dim)],
                 "series": {
-                    label: describe(np.atleast_2d(evaluate(expr, Scope(model, draws))))
+                    label: describe(np.atleast_2d(evaluate(expr, Scope(model, by_group))))
                     for label, expr in series.items()
                 },
             }
             for title, series in problem.by_group.items()
         }
-        if model.likelihoods and problem.columns.kept.sum() <= MAX_SIMULATED_ROWS:
-            found["prior_predictive"] = predictive.prior_predictive(
-                model, min(500, affordable(model, 300_000)), rng
-            )
-            found["posterior_predictive"] = predictive.posterior_predictive(model, few, rng)
+        for first in (alone(model, likelihood) for likelihood in model.likelihoods[:1]):
+            if 0 < row_count(first) <= MAX_SIMULATED_ROWS:
+                count = min(500, affordable(widest(first), 300_000))
+                found["prior_predictive"] = predictive.prior_predictive(first, count, rng)
+                found["posterior_predictive"] = predictive.posterior_predictive(first, few, rng)
         if settings.sensitivity:
-            enough = values_of(model, posterior, max(1000, affordable(cheap, 2_500_000)))
-            found["sensitivity"] = importance.power_scaling(
-                model, cheap, enough, {n: labels[n] for n in requests.interest}
-            )
-        if settings.loo and model.likelihoods:
-            found["loo"] = importance.leave_one_out(
-                stable, values_of(model, posterior, affordable(model, 10_000_000))
-            )
+            found["sensitivity"] = _sensitivity(model, cheap, requests, draws)
+        if settings.loo:
+            count = affordable(widest(model), 10_000_000, importance.LOO_DRAWS)
+            found["loo"] = importance.leave_one_out(stable, thinned(draws, count))
     return found

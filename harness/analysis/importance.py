@@ -1,59 +1,33 @@
 """What importance weights tell from one fit: prior sensitivity, and leave-one-out prediction."""
 
 import hashlib
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from harness.analysis.draws import count_of, in_parts, widest
 from harness.analysis.pareto import smoothed
+from harness.analysis.priors import log_priors, walls
+from harness.analysis.rows import alone, restricted, row_count
 from harness.arrays import Array, Values
-from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood, sum_rows
+from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows
 from harness.model.tree import Model
 
 # Kallioinen, Paananen, Bürkner and Vehtari (2023): the powers, and the level that matters.
 POWERS, THRESHOLD = (0.99, 1.01), 0.05
-MAX_PARETO_K = 0.7
-_CELLS_AT_ONCE = 100_000
+# The fewest draws with which a Pareto k up to 0.7 can be trusted.
+LOO_DRAWS = 2200
+# Log ratios that differ by less than this are equal: they have no tail, and need none.
+_FLAT = 1e-6
+_CELLS_AT_ONCE = 400_000
 
 
-def _pointwise(model: Model, draws: Values) -> Array:
-    """Return the log likelihood with axes (draw, row), over all likelihoods."""
-    scope, count, parts = Scope(model, draws), len(next(iter(draws.values()))), []
-    for likelihood in model.likelihoods:
-        rows = model.size(likelihood.response.dim)
-        term = np.broadcast_to(log_likelihood(likelihood, scope), (count, rows))
-        for factor in filter(lambda f: f.owner == likelihood.response.name, model.factors):
-            term = term + evaluate(factor.expr, scope) / (1 if factor.expr.dim else rows)
-        parts.append(term)
-    return np.concatenate(parts, axis=1)
-
-
-def _top_level_priors(model: Model, draws: Values) -> dict[str, Array]:
-    """Return each prior's log density. One whose scale is sampled is structure, and is left out."""
-    scope, priors = Scope(model, draws), dict[str, Array]()
-    for parameter in model.parameters:
-        law = parameter.law
-        is_centred_intercept = (
-            parameter.dim is None
-            and not model.parameters_in(*law.arguments[1:])
-            and "loc" in law.named
-        )
-        if (
-            parameter.name in draws
-            and law.arguments
-            and (not model.parameters_in(*law.exprs) or is_centred_intercept)
-        ):
-            density = np.broadcast_to(
-                log_density(law, scope[parameter.name], scope), draws[parameter.name].shape
-            )
-            elements = [
-                o for o in model.outputs if o.source == parameter.ref and o.element is not None
-            ]
-            priors |= {o.label: density[:, o.element] for o in elements} or {
-                parameter.name: density.sum(axis=1)
-            }
-    return priors
+def max_pareto_k(count: int) -> float:
+    """Return the largest k that this many draws can bear (Vehtari and others, 2024)."""
+    return min(1 - 1 / math.log10(count), 0.7)
 
 
 def _log_likelihood(model: Model, draws: Values) -> Array:
@@ -61,8 +35,7 @@ def _log_likelihood(model: Model, draws: Values) -> Array:
     terms = [(log_likelihood(item, scope), item.response.dim) for item in model.likelihoods]
     responses = {item.response.name for item in model.likelihoods}
     terms += [(evaluate(f.expr, scope), f.expr.dim) for f in model.factors if f.owner in responses]
-    total = np.zeros(len(next(iter(draws.values()))))
-    return sum((sum_rows(term, model.size(dim)) for term, dim in terms), total)
+    return sum((sum_rows(term, model.size(dim)) for term, dim in terms), np.zeros(count_of(draws)))
 
 
 def _distance(gaps: Array, weights: Array) -> Array:
@@ -77,7 +50,7 @@ def _distance(gaps: Array, weights: Array) -> Array:
 
 def _sensitivity(log_density: Array, quantities: Array) -> tuple[Array, float]:
     """Return how much each quantity moves as a density is raised to a power, and the Pareto k."""
-    if np.ptp(log_density) < 1e-9:
+    if np.ptp(log_density) < _FLAT:
         return np.zeros(len(quantities)), 0.0
     log_weights, k = smoothed((np.array(POWERS)[:, None] - 1) * log_density)
     order, gaps = quantities.argsort(axis=1), np.diff(np.sort(quantities, axis=1), axis=1)
@@ -86,86 +59,119 @@ def _sensitivity(log_density: Array, quantities: Array) -> tuple[Array, float]:
         / abs(np.log2(power))
         for power, weights in zip(POWERS, np.exp(log_weights)[:, order], strict=True)
     ]
-    return np.nan_to_num(np.mean(slopes, axis=0)), float(k.max())
+    return np.where(gaps.any(axis=1), np.mean(slopes, axis=0), 0), float(k.max())
+
+
+def _culprits(priors: Mapping[str, Array], quantity: Array) -> list[str]:
+    """Return the priors that move a quantity. Only those that go most with it are tried."""
+    z = (quantity - quantity.mean()) / quantity.std()
+    moments = np.array([z, z**2 - 1])
+    pull = {name: np.abs(moments @ x).sum() for name, x in priors.items()}
+    likely = sorted(pull, key=lambda name: -pull[name])[:4]
+    each = {name: _sensitivity(priors[name], quantity[None])[0][0] for name in likely}
+    return [name for name in likely if each[name] >= min(THRESHOLD, max(each.values()))]
+
+
+def _reading(prior: float, likelihood: float) -> str:
+    if math.isnan(prior + likelihood):
+        return "unknown: some draws are not finite"
+    if prior < THRESHOLD:
+        return "the data decide"
+    return "prior and data conflict" if likelihood >= THRESHOLD else "the prior decides"
 
 
 def power_scaling(
-    model: Model, cheap: Model, draws: Values, interest: dict[str, str]
+    model: Model, cheap: Model, draws: Values, labels: Mapping[str, str]
 ) -> dict[str, Any] | None:
     """`cheap` has the same likelihood as `model`, up to a constant, on fewer rows."""
-    priors = _top_level_priors(model, draws)
-    if not priors or not interest or not model.likelihoods:
+    priors, bounds = log_priors(model, draws), walls(model, draws)
+    if not (priors or bounds) or not labels or not model.likelihoods:
         return None
-    quantities = np.array([draws[f"output {name}"][:, 0] for name in interest], dtype=float)
-    step = max(1, _CELLS_AT_ONCE // max(cheap.sizes.values()))
-    parts = (
-        {name: x[i : i + step] for name, x in draws.items()}
-        for i in range(0, quantities.shape[1], step)
-    )
+    quantities = np.array([draws[f"output {name}"][:, 0] for name in labels], dtype=float)
     by_data, data_k = _sensitivity(
-        np.concatenate([_log_likelihood(cheap, part) for part in parts]),
+        np.concatenate([_log_likelihood(cheap, part) for part in in_parts(draws, widest(cheap))]),
         quantities,
     )
-    by_priors, prior_k = _sensitivity(np.sum(list(priors.values()), axis=0), quantities)
+    nothing = np.zeros(count_of(draws))
+    by_priors, prior_k = _sensitivity(sum(priors.values(), nothing), quantities)
+    # These weights stay within 5% of each other, so their Pareto k says nothing.
+    by_bounds = _sensitivity(sum(bounds.values(), nothing), quantities)[0]
     rows = []
-    for i, label in enumerate(interest.values()):
-        culprits = []
-        if matters := by_priors[i] >= THRESHOLD:
-            # Only the priors whose densities go most with this quantity can be the cause.
-            centred = quantities[i] - quantities[i].mean()
-            pull = {
-                name: (
-                    abs(np.cov(x, centred)[0, 1]) / centred.std()
-                    + abs(np.cov(x, centred**2)[0, 1]) / centred.var()
-                )
-                for name, x in priors.items()
-            }
-            likely = sorted(pull, key=lambda name: -pull[name])[:4]
-            each = {name: _sensitivity(priors[name], quantities[[i]])[0][0] for name in likely}
-            culprits = [name for name in likely if each[name] >= min(THRESHOLD, max(each.values()))]
-        reading = (
-            "the data decide"
-            if not matters
-            else "prior and data conflict"
-            if by_data[i] >= THRESHOLD
-            else "the prior decides"
-        )
+    for i, label in enumerate(labels.values()):
+        culprits = [
+            name
+            for terms, moves in ((priors, by_priors), (bounds, by_bounds))
+            if moves[i] >= THRESHOLD
+            for name in _culprits(terms, quantities[i])
+        ]
         rows.append(
             {
                 "quantity": label,
                 "prior": by_priors[i],
+                "bounds": by_bounds[i],
                 "likelihood": by_data[i],
-                "reading": reading,
-                "priors": culprits,
+                "reading": _reading(np.maximum(by_priors[i], by_bounds[i]), by_data[i]),
+                "priors": list(dict.fromkeys(culprits)),
             }
         )
-    worst = max(prior_k, data_k)
+    worst, limit = np.maximum(prior_k, data_k), max_pareto_k(count_of(draws))
     return {
         "quantities": rows,
         "scaled": list(priors),
         "pareto_k": worst,
-        "reliable": worst <= MAX_PARETO_K,
+        "max_pareto_k": limit,
+        "reliable": worst <= limit,
     }
 
 
+def _pointwise(model: Model, draws: Values) -> Iterator[Array]:
+    """Yield the first likelihood's log densities with axes (row, draw), a few rows at a time."""
+    likelihood, rows, count = model.likelihoods[0], row_count(model), count_of(draws)
+    factors = [f.expr for f in model.factors if f.owner == likelihood.response.name]
+    scope, step = Scope(model, draws), max(1, _CELLS_AT_ONCE // count)
+    shared = {
+        name: scope[name]
+        for name in model.reads(*likelihood.exprs, *factors) & model.definitions.keys()
+        if model.definitions[name].dim != likelihood.response.dim
+    }
+    for start in range(0, rows, step):
+        part = Scope(restricted(model, slice(start, start + step)), {**draws, **shared})
+        term = log_likelihood(likelihood, part)
+        for factor in factors:
+            term = term + evaluate(factor, part) / (1 if factor.dim else rows)
+        yield np.ascontiguousarray(np.broadcast_to(term, (count, row_count(part.model))).T)
+
+
+def _log_sum(logs: Array) -> Array:
+    """Return each row's logsumexp. SciPy's takes four times as long, which long data would feel."""
+    top = logs.max(axis=1)
+    return np.asarray(top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
+
+
 def leave_one_out(model: Model, draws: Values) -> dict[str, Any]:
-    pointwise = np.ascontiguousarray(_pointwise(model, draws).T)
-    log_weights, k = smoothed(-pointwise)
-    elpd = special.logsumexp(log_weights + pointwise, axis=1)
-    within = special.logsumexp(pointwise, axis=1) - np.log(pointwise.shape[1])
+    singles = [alone(model, likelihood) for likelihood in model.likelihoods]
+    limit, parts, unreliable = max_pareto_k(count_of(draws)), [], 0
+    log_count = math.log(count_of(draws))
+    for pointwise in (part for single in singles for part in _pointwise(single, draws)):
+        log_weights, k = smoothed(-pointwise)
+        unreliable += int((~((k <= limit) | (np.ptp(pointwise, axis=1) < _FLAT))).sum())
+        parts.append([_log_sum(log_weights + pointwise), _log_sum(pointwise - log_count)])
+    elpd, within = np.concatenate(parts, axis=1)
     # A density and a probability of the same response are not on one scale.
     outcomes = [
         (
             item.law.distribution.support.whole,
-            model.data[item.response.name].astype(float).tobytes(),
+            single.data[item.response.name].astype(float).tobytes(),
         )
-        for item in model.likelihoods
+        for single, item in zip(singles, model.likelihoods, strict=True)
     ]
     return {
         "elpd": elpd.sum(),
         "error": np.sqrt(len(elpd) * elpd.var()),
         "effective_parameters": (within - elpd).sum(),
-        "unreliable_rows": int((k > MAX_PARETO_K).sum()),
+        "draws": count_of(draws),
+        "max_pareto_k": limit,
+        "unreliable_rows": unreliable,
         "pointwise": elpd.round(6),
         "outcomes": hashlib.sha256(repr(outcomes).encode()).hexdigest(),
     }

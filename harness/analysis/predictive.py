@@ -1,37 +1,72 @@
-"""Simulated data: what the priors imply, and whether the posterior reproduces what was seen."""
+"""Simulated data: what the priors imply, and whether the posterior reproduces what was seen.
 
+Each function takes a model with one likelihood, as `rows.alone` gives it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from harness.analysis.draws import describe
-from harness.analysis.predictor import Predictor, expected
+from harness.analysis.draws import count_of, describe
+from harness.analysis.predictor import Predictor
+from harness.analysis.rows import response_of, row_count, trials_of
 from harness.arrays import Array, Values
 from harness.model.evaluate import Scope, draw, draw_prior, evaluate
-from harness.model.tree import Model
+from harness.model.expressions import Ref
+from harness.model.tree import Law, Model
 
 PROBABILITIES = np.linspace(0.01, 0.99, 50)
 MAX_ROWS_SHOWN = 400
+# A check raises an alarm when its p is within ALARM of 0 or 1. Under a right model each tail then
+# has a chance of at most twice that (Meng 1994), and simulation error adds a little.
+ALARM, FALSE_ALARM_RATE = 0.01, 0.05
+_HUGE = 1e100
+
+# What a residual is measured from, and in: the mean and the sd, where a law always has them.
+# Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
+STANDARDS: dict[str, Callable[..., tuple[Any, Any]]] = {
+    **dict.fromkeys(("normal", "cauchy", "laplace"), lambda loc, scale: (loc, scale)),
+    "student_t": lambda df, loc, scale: (loc, scale),
+    **dict.fromkeys(("half_normal", "half_cauchy"), lambda scale: (0, scale)),
+    "half_student_t": lambda df, scale: (0, scale),
+    # Of the log of the response.
+    "lognormal": lambda loc, scale: (loc, scale),
+    "exponential": lambda rate: (1 / rate, 1 / rate),
+    "gamma": lambda shape, rate: (shape / rate, np.sqrt(shape) / rate),
+    "inverse_gamma": lambda shape, scale: (scale / shape, scale / shape**1.5),
+    "beta": lambda a, b: (a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)),
+    "bernoulli": lambda p: (p, np.sqrt(p * (1 - p))),
+    "binomial": lambda n, p: (p, np.sqrt(p * (1 - p) / n)),
+    "poisson": lambda mean: (mean, np.sqrt(mean)),
+    "negative_binomial": lambda mean, dispersion: (mean, np.sqrt(mean + mean**2 / dispersion)),
+}
 
 
-def _simulate(
-    model: Model, scope: Scope, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Return simulated responses and the observed ones, as shares if they are out of trials."""
-    likelihood = model.likelihoods[0]
-    y, trials = model.data[likelihood.response.name], likelihood.law.named.get("n")
-    per = np.maximum(evaluate(trials, scope), 1) if trials else 1
-    return draw(likelihood.law, scope, (count, len(y)), rng) / per, y / per
+def _simulate(model: Model, scope: Scope, count: int, rng: np.random.Generator) -> Array:
+    """Return simulated responses, as shares if they are out of trials."""
+    law = model.likelihoods[0].law
+    # Vague priors reach the ends of the floats, where NumPy's generators raise errors.
+    for name, expr in law.named.items():
+        x = evaluate(expr, scope)
+        scope[f" {name}"] = np.sign(x) * np.clip(np.abs(x), 1 / _HUGE, _HUGE)
+    law = replace(law, arguments=tuple(Ref(None, f" {name}") for name in law.named))
+    return np.asarray(draw(law, scope, (count, row_count(model)), rng) / trials_of(model))
+
+
+def _is_binary(model: Model) -> bool:
+    return model.likelihoods[0].law.distribution.name == "bernoulli"
 
 
 def prior_predictive(model: Model, count: int, rng: np.random.Generator) -> dict[str, Any] | None:
     """Return quantiles of the simulated response; for a yes/no one, of its probability."""
     likelihood, scope = model.likelihoods[0], draw_prior(model, count, rng)
-    simulated, observed = _simulate(model, scope, count, rng)
-    if is_binary := likelihood.law.distribution.name == "bernoulli":
-        simulated = np.broadcast_to(
-            evaluate(expected(likelihood) or likelihood.response, scope), simulated.shape
-        )
+    if is_binary := _is_binary(model):
+        chances = evaluate(likelihood.law.named["p"], scope)
+        simulated = np.broadcast_to(chances, (count, row_count(model)))
+    else:
+        simulated = _simulate(model, scope, count, rng)
     finite = simulated[np.isfinite(simulated)]
     if finite.size < simulated.size / 2:
         return None
@@ -39,7 +74,7 @@ def prior_predictive(model: Model, count: int, rng: np.random.Generator) -> dict
         "response": f"probability of {likelihood.response.name}" if is_binary else _name(model),
         "probabilities": PROBABILITIES,
         "simulated": np.quantile(finite[:: 1 + finite.size // 100_000], PROBABILITIES),
-        "observed": None if is_binary else np.quantile(observed, PROBABILITIES),
+        "observed": None if is_binary else np.quantile(response_of(model), PROBABILITIES),
     }
 
 
@@ -49,29 +84,50 @@ def _name(model: Model) -> str:
     return f"{likelihood.response.name} / {trials}" if trials else likelihood.response.name
 
 
+def _statistics(law: Law, scope: Scope, y: Array) -> dict[str, Array]:
+    """Return each statistic of responses. A residual is measured from its own draw's fit."""
+    name = law.distribution.name
+    centre, unit = STANDARDS[name](*(evaluate(expr, scope) for expr in law.arguments))
+    residuals = ((np.log(y) if name == "lognormal" else y) - centre) / np.where(unit, unit, np.inf)
+    found = {"mean": y.mean(axis=-1)}
+    squares = {"squared standardised residuals": (residuals**2).mean(axis=-1)}
+    if name == "bernoulli":
+        return found | squares
+    found |= {"sd": y.std(axis=-1), "lowest": y.min(axis=-1), "highest": y.max(axis=-1)}
+    return found | squares | {"largest standardised residual": np.abs(residuals).max(axis=-1)}
+
+
 def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) -> dict[str, Any]:
-    simulated, observed = _simulate(
-        model, Scope(model, draws), len(next(iter(draws.values()))), rng
-    )
-    centre, variance = simulated.mean(axis=0), simulated.var(axis=0)
-    statistics = {
-        "mean": lambda y: y.mean(axis=-1),
-        "sd": lambda y: y.std(axis=-1),
-        "lowest": lambda y: y.min(axis=-1),
-        "highest": lambda y: y.max(axis=-1),
-        "squared standardised residuals": (
-            lambda y: ((y - centre) ** 2 / np.where(variance > 0, variance, np.inf)).mean(axis=-1)
-        ),
+    scope, observed, law = Scope(model, draws), response_of(model), model.likelihoods[0].law
+    simulated = _simulate(model, scope, count_of(draws), rng)
+    # A truncation may keep too little to draw from. Whether it does is no matter of the response,
+    # so to put the observed value there leaves every check valid.
+    undrawn = np.isnan(simulated)
+    replicates, checks = _statistics(law, scope, np.where(undrawn, observed, simulated)), []
+    for name, actual in _statistics(law, scope, observed).items():
+        replicated = replicates[name]
+        # Shares that tie can differ by the order in which they were added.
+        ties = np.isclose(replicated, actual, rtol=1e-13, atol=0)
+        p = np.mean(np.where(ties, 0.5, replicated > actual))
+        checks.append(
+            {
+                "statistic": name,
+                "observed": np.mean(actual),
+                **describe(replicated),
+                "p": p,
+                "alarm": not ALARM <= p <= 1 - ALARM,
+            }
+        )
+    result: dict[str, Any] = {
+        "response": _name(model),
+        "checks": checks,
+        "alarm_below": ALARM,
+        "false_alarm_rate": FALSE_ALARM_RATE,
+        "share_not_simulated": undrawn.mean(),
     }
-    is_binary = model.likelihoods[0].law.distribution.name == "bernoulli"
-    checks = []
-    for name in ("mean", "squared standardised residuals") if is_binary else statistics:
-        replicated, actual = statistics[name](simulated), statistics[name](observed)
-        tail = np.mean(replicated > actual) + np.mean(replicated == actual) / 2
-        checks.append({"statistic": name, "observed": actual, **describe(replicated), "p": tail})
-    result: dict[str, Any] = {"response": _name(model), "checks": checks}
-    if not is_binary:
-        rows = np.unique(np.linspace(0, len(observed) - 1, 5000).astype(int))
+    drawn = np.flatnonzero(~undrawn.any(axis=0))
+    if len(drawn) and not _is_binary(model):
+        rows = drawn[np.unique(np.linspace(0, len(drawn) - 1, 5000).astype(int))]
         intervals, seen = describe(simulated[:, rows]), observed[rows]
         result["coverage"] = np.mean((intervals["low"] <= seen) & (seen <= intervals["high"]))
         step = -(-len(rows) // MAX_ROWS_SHOWN)
@@ -84,10 +140,10 @@ def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) 
 
 def fitted_histogram(predictor: Predictor, draws: Values) -> dict[str, Any] | None:
     """Return the counts of fitted probabilities, apart for each outcome of a yes/no response."""
-    y = predictor.response()
+    y = response_of(predictor.model)
     if not set(np.unique(y)) <= {0, 1}:
         return None
-    fitted = np.broadcast_to(predictor.by_row(draws, {}).mean(axis=0), y.shape)
+    fitted = np.broadcast_to(predictor.fitted(draws).mean(axis=0), y.shape)
     edges = np.linspace(min(0, fitted.min()), max(1, fitted.max()), 41)
     name = predictor.likelihood.response.name
     return {

@@ -3,161 +3,179 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from harness.analysis import group_effects
+from harness.analysis.draws import in_parts
+from harness.analysis.group_inputs import GroupInputs
+from harness.analysis.priors import pooled
+from harness.analysis.rows import alone, trials_of, with_trials
+from harness.analysis.variables import Variables
 from harness.arrays import Array, Values
 from harness.data.cells import TRUTH
-from harness.errors import InputError
+from harness.errors import InputError, listed
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import Expr
-from harness.model.tree import Likelihood
+from harness.model.tree import Parameter
 from harness.spec.build import Problem
+from harness.spec.columns import Columns
 from harness.spec.inputs import seen
-from harness.spec.syntax import COMPARISONS, Node
 
-_CELLS_AT_ONCE = 100_000
+type Setting = Mapping[str, Any]
 
 
-def expected(likelihood: Likelihood) -> Expr | None:
-    """Return the expected response; for a binomial, that of one trial."""
-    named = likelihood.law.named
-    if likelihood.law.truncated or likelihood.law.distribution.name == "lognormal":
-        return None
-    return named.get("p") or named.get("mean") or named.get("loc")
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A setting as the model's inputs. Rows that have become alike are given once."""
+
+    inputs: Values
+    # Each row's share of the average.
+    weights: Array
+    # The groups' own columns, where they differ from those that were fitted.
+    prior_inputs: Values
 
 
 class Predictor:
-    def __init__(self, problem: Problem, mean: Expr) -> None:
-        self.problem, self.model, self.columns, self.mean = (
-            problem,
-            problem.model,
-            problem.columns,
-            mean,
+    def __init__(self, problem: Problem, argument: str) -> None:
+        self.problem, self.likelihood = problem, problem.model.likelihoods[0]
+        self.model, self.mean = (
+            alone(problem.model, self.likelihood),
+            self.likelihood.law.named[argument],
         )
-        self.likelihood = problem.model.likelihoods[0]
-        self._read = sorted(self.model.reads(mean) & problem.encoders.keys())
+        self.variables = Variables(problem, argument)
+        self._reads = self.model.reads(self.mean)
+        self._upstream = group_effects.above(self.model, self._reads)
 
     @classmethod
     def of(cls, problem: Problem) -> Predictor | None:
-        mean = expected(problem.model.likelihoods[0]) if problem.model.likelihoods else None
-        return cls(problem, mean) if mean and mean.dim else None
+        """Return the first likelihood's predictor; for a binomial, that of one trial."""
+        for likelihood in problem.model.likelihoods[:1]:
+            law, is_observed = likelihood.law, np.any(trials_of(problem.model))
+            argument = next((name for name in ("p", "mean", "loc") if name in law.named), None)
+            is_mean = not law.truncated and law.distribution.name != "lognormal"
+            if argument and is_mean and is_observed and law.named[argument].dim:
+                return cls(problem, argument)
+        return None
 
     @cached_property
-    def _direct(self) -> dict[str, Node]:
-        """The columns that the predictor names itself."""
-        spec = self.problem.spec
-        roots = (
-            [spec.formula.children[1]] if spec.formula else [next(iter(spec.likelihood.values()))]
-        )
-        own = {*spec.prior, *spec.define, *(() if spec.formula else spec.parameters)}
-        names = [name for root in roots for name in root.names()]
-        for name in names:
-            if name.value in spec.define:
-                names += spec.define[name.value].names()
-        return {n.value: n for n in names if n.value not in own and any(self.columns.sources(n))}
+    def _group_inputs(self) -> GroupInputs:
+        return GroupInputs(self.problem)
 
-    @cached_property
-    def variables(self) -> dict[str, Node]:
-        """Those columns, and the ones that they are made from."""
-        found = dict(self._direct)
-        for name in (names := list(found)):
-            for inner in (
-                self.columns.formulas[name].names() if name in self.columns.formulas else ()
-            ):
-                if inner.value not in found and any(self.columns.sources(inner)):
-                    found[inner.value] = inner
-                    names.append(inner.value)
-        return found
-
-    @cached_property
-    def numeric(self) -> dict[str, Array]:
-        """The values of each variable that the predictor uses as a number."""
-        parts = [part for column in self.problem.terms.values() for part in column.parts]
-        factors = [
-            (*node.children, node)[0]
-            for node, level in parts
-            if level is not None and not node.is_call("cut")
-        ]
-        as_labels = {node.text for node in factors} | self.model.labels.keys() - {"term"}
-        return {
-            name: self.columns.numbers(node)
-            for name, node in self.variables.items()
-            if not self.columns.is_categorical(node) and name not in as_labels
-        }
-
-    def observed(self, name: str) -> Array:
-        return np.asarray(self.numeric[name][self.columns.kept])
-
-    def levels(self, name: str) -> list[Any]:
-        if name in self.numeric:
-            values = self.observed(name)
-            return list(np.unique(values[~np.isnan(values)]).tolist())
-        return list(seen(self.columns.labels(self.variables[name]), self.columns.kept))
-
-    def enters_smoothly(self, name: str) -> bool:
-        """Whether a variable reaches the predictor through no comparison, cut() or factor()."""
-        spec = self.problem.spec
-        nodes = [spec.formula or next(iter(spec.likelihood.values())), *spec.define.values()]
-        nodes += [self.columns.formulas[x] for x in self.variables if x in self.columns.formulas]
-        for node in nodes:
-            is_step = node.is_binary(*COMPARISONS) or node.is_call(
-                "cut", "factor", "as.factor", "C"
-            )
-            if is_step and name in self.columns.ancestors(node):
-                return False
-            nodes += node.children
-        return True
+    def _refusal(self, problem: str) -> InputError:
+        return InputError(f"{self.problem.spec.place('analysis')}: {problem}")
 
     def _value(self, name: str, value: Any) -> Any:
-        if name not in self.numeric or isinstance(value, np.ndarray):
+        if name not in self.variables.numeric or isinstance(value, np.ndarray):
             return value
         try:
             return float(TRUTH.get(value.lower(), value) if isinstance(value, str) else value)
         except (TypeError, ValueError):
-            place = self.problem.spec.place("analysis")
-            raise InputError(f"{place}: {name} needs one number, not {value!r}.") from None
+            raise self._refusal(f"{name} needs one number, not {value!r}.") from None
 
-    def inputs(self, setting: Mapping[str, Any], at_average: bool) -> dict[str, Array]:
-        """Return the inputs with some columns set; the rest as observed, or at their averages."""
-        means = {
-            name: np.nanmean(self.observed(name))
-            for name, node in self._direct.items()
-            # A column that is made from others follows them.
-            if at_average
-            and name in self.numeric
-            and not (self.columns.ancestors(node) - {name}) & {*setting, *self._direct}
-        }
+    def _changed(self, setting: Setting, at_average: bool) -> Columns:
+        columns, variables = self.problem.columns, self.variables
         values = {name: self._value(name, value) for name, value in setting.items()}
-        changed = self.columns.replacing(values, means)
-        inputs = {name: self.problem.encoders[name](changed) for name in self._read}
+        changed = columns.replacing(values, variables.means(setting) if at_average else {})
+        for name in setting.keys() - variables.numeric.keys():
+            (level,) = seen(changed.labels(node := variables.nodes[name]), variables.rows)
+            known = seen(columns.labels(node), columns.kept)
+            if level not in known and not (name in variables.groups and columns.declared(node)):
+                raise self._refusal(f"no row that was fitted has {name} = {level!r}.")
+        return changed
+
+    def _check(self, inputs: Values, setting: Setting) -> None:
+        for name, values in inputs.items():
+            item = self.model.inputs[name]
+            if item.kind == "index" and (values < 0).any():
+                raise self._refusal(
+                    f"setting {listed(list(setting))} asks for a level of {item.target} that the"
+                    " data do not have. Name a group that exists, with all of its columns."
+                )
+            if not np.isfinite(values).all() and np.isfinite(item.value).all():
+                raise self._refusal(
+                    f"a term of the model is not finite where {listed(list(setting))} is asked"
+                    " for, as with the log of 0. Ask for a contrast between other values."
+                )
+
+    def scenario(self, setting: Setting, at_average: bool) -> Scenario:
+        """Return the inputs with some columns set; the rest as observed, or at their averages."""
+        changed, encoders = self._changed(setting, at_average), self.problem.encoders
+        rows, groups = with_trials(self.problem.model, self.likelihood), self._group_inputs
+        inputs = {n: encoders[n](changed)[rows] for n in sorted(self._reads & encoders.keys())}
+        weights = np.ones(self.variables.rows.sum())
         if at_average:
-            real = (name for name in inputs if self.model.inputs[name].kind == "real")
-            inputs |= {name: inputs[name].mean(axis=0, keepdims=True) for name in real}
-        return inputs
+            indexes = {n: x for n, x in inputs.items() if self.model.inputs[n].kind == "index"}
+            inputs = {n: x.mean(axis=0, keepdims=True) for n, x in inputs.items()}
+            weights = np.ones(1)
+            if indexes:
+                cells = pd.DataFrame(indexes).value_counts(sort=False)
+                inputs |= {n: cells.index.get_level_values(n).to_numpy() for n in indexes}
+                weights = cells.to_numpy()
+        own = sorted(self._upstream & groups.sources.keys())
+        only_set = self._changed(setting, False) if own else changed
+        by_level = {name: groups.by_level(name, only_set) for name in own}
+        inputs |= by_level
+        if at_average and not self.names_a_group(setting):
+            for name in filter(lambda n: n in self._reads and not groups.sources[n].target, own):
+                mean = np.nanmean(groups.by_row(name, changed)[self.variables.rows])
+                inputs[name] = np.full(len(by_level[name]), mean)
+        self._check(inputs, setting)
+        differing = {n: x for n, x in by_level.items() if (x != self.model.data[n]).any()}
+        if stuck := group_effects.rigid(self.model, differing, self._moving(differing, [])):
+            raise self._refusal(
+                f"{listed(list(setting))} changes the prior of {listed(stuck)} by more than a shift"
+                " or a stretch, so its effect is not defined. Write the group's effect under"
+                " `define`, as in a: gamma * u + e."
+            )
+        return Scenario(inputs, weights / weights.sum(), differing)
 
-    def by_row(self, values: Values, inputs: Values) -> Array:
-        with np.errstate(all="ignore"):
-            return np.asarray(evaluate(self.mean, Scope(self.model, {**values, **inputs})))
+    def names_a_group(self, setting: Setting) -> bool:
+        return any(name in setting for name in self.variables.groups)
 
-    def average(self, values: Values, setting: Mapping[str, Any], at_average: bool) -> Array:
+    def _moving(self, inputs: Values, redrawn: list[Parameter]) -> list[Parameter]:
+        changed = [*inputs, *(parameter.name for parameter in redrawn)]
+        return group_effects.following(self.model, changed, self._upstream)
+
+    @cached_property
+    def indexes(self) -> list[str]:
+        """The inputs that pick a group's effect."""
+        inputs = self.model.inputs.items()
+        return [name for name, item in inputs if item.kind == "index" and name in self._upstream]
+
+    @cached_property
+    def population(self) -> list[Parameter]:
+        """The effects that new groups would have: none, unless all the pooled ones are normal."""
+        picked = [self.model.inputs[name] for name in self.indexes]
+        dims, names = {item.target for item in picked}, pooled(self.model) & self._upstream
+        effects = [p for p in self.model.parameters if p.name in names and p.dim in dims]
+        singled_out = {item.target for item in picked if not item.dims}
+        if any(p.law.distribution.name != "normal" or p.dim in singled_out for p in effects):
+            return []
+        return [] if group_effects.rigid(self.model, (), self._moving({}, effects)) else effects
+
+    def fitted(self, draws: Values) -> Array:
+        return np.asarray(evaluate(self.mean, Scope(self.model, draws)))
+
+    def width(self, scenario: Scenario) -> int:
+        """Return how many numbers one draw takes to evaluate."""
+        groups = (self.model.size(self.model.inputs[name].target) for name in self.indexes)
+        return max([len(scenario.weights), *groups])
+
+    def average(self, draws: Values, scenario: Scenario, new_groups: bool = False) -> Array:
         """Return the mean over rows of the expected response, for each draw."""
-        inputs = self.inputs(setting, at_average)
-        count, rows = len(next(iter(values.values()))), max(map(len, inputs.values()), default=1)
-        step = max(1, _CELLS_AT_ONCE // rows)
-        parts = (
-            {name: x[i : i + step] for name, x in values.items()} for i in range(0, count, step)
-        )
-        return np.concatenate([self.by_row(part, inputs).mean(axis=-1) for part in parts])
-
-    def response(self) -> Array:
-        """Return the observed response, on the scale of `mean`."""
-        y, trials = (
-            self.model.data[self.likelihood.response.name],
-            self.likelihood.law.named.get("n"),
-        )
-        return np.asarray(
-            y / np.maximum(evaluate(trials, self.model.data), 1) if trials else y, dtype=float
-        )
+        redrawn = self.population if new_groups else []
+        moving, found = self._moving(scenario.prior_inputs, redrawn), []
+        # The same seed gives both sides of a contrast the same new groups.
+        rng = np.random.default_rng(0)
+        for part in in_parts(draws, self.width(scenario)):
+            means = []
+            for new in group_effects.new_distances(self.model, redrawn, part, rng):
+                effects = group_effects.moved(self.model, moving, part, scenario.prior_inputs, new)
+                rows = self.fitted({**part, **effects, **scenario.inputs})
+                means.append((rows * scenario.weights).sum(axis=-1))
+            found.append(np.mean(means, axis=0))
+        return np.concatenate(found)

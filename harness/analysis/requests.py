@@ -6,7 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from harness.analysis.draws import trial_values
+from harness.analysis.effects import Quantity, curve_settings, partial_effects
 from harness.analysis.predictor import Predictor
+from harness.analysis.unpooled import has_rows_of_its_own
 from harness.errors import InputError
 from harness.spec.build import Problem
 from harness.spec.schema import as_mapping, check_keys, choice
@@ -23,15 +28,14 @@ _KEYS = (
 )
 MAX_INTEREST = 20
 
-type Setting = Mapping[str, Any]
-
 
 @dataclass(frozen=True)
 class Requests:
     interest: list[str]
-    effects: list[str]
-    predictions: dict[str, Setting]
-    contrasts: dict[str, tuple[Setting, Setting]]
+    # Those whose sensitivity is worked out: all the scalars, unless `interest` names some.
+    watched: list[str]
+    predictor: Predictor | None
+    quantities: list[Quantity]
     curves: Mapping[str, str]
     tests: dict[str, list[str]]
     unpooled: list[str]
@@ -43,82 +47,104 @@ def _names(given: Any, known: Mapping[str, str], place: str) -> list[str]:
     return [known[choice(item, known, place)] for item in items]
 
 
+def _quantities(predictor: Predictor, given: Mapping[str, Any], place: str) -> list[Quantity]:
+    variables = {name: name for name in predictor.variables.nodes}
+    found = [
+        Quantity("prediction", title, (check_keys(x, variables, f"{place}.predictions.{title}"),))
+        for title, x in as_mapping(given.get("predictions"), f"{place}.predictions").items()
+    ]
+    for title, values in as_mapping(given.get("contrasts"), f"{place}.contrasts").items():
+        where = f"{place}.contrasts.{title}"
+        values = check_keys(values, variables, where)
+        pairs = {k: x for k, x in values.items() if isinstance(x, list | tuple)}
+        if not pairs or any(len(pair) != 2 for pair in pairs.values()):
+            raise InputError(f"{where}: give what changes as [from, to], as in black: [0, 1].")
+        ends = tuple({**values, **{k: x[i] for k, x in pairs.items()}} for i in (0, 1))
+        found.append(Quantity("contrast", title, ends))
+    for name in _names(given.get("effects"), variables, f"{place}.effects"):
+        found += partial_effects(predictor, name, f"{place}.effects")
+    return found
+
+
+def _try(predictor: Predictor, quantities: list[Quantity], place: str) -> None:
+    """Refuse now what could not be worked out after the fit."""
+    trial = trial_values(predictor.model)
+    for quantity in quantities:
+        scenarios = quantity.scenarios(predictor)
+        if (
+            quantity.step
+            and any(np.isnan(predictor.average(trial, x)).any() for x in scenarios)
+            and np.isfinite(predictor.fitted(trial)).all()
+        ):
+            raise InputError(
+                f"{place}.effects: the model is not defined on both sides of some values of"
+                f" {quantity.label}, as with a power of 0, so it has no slope there. Ask for a"
+                " contrast."
+            )
+
+
+def _curves(predictor: Predictor, given: Any, place: str) -> Mapping[str, str]:
+    curves, variables = check_keys(given, ("x", "by"), place), predictor.variables
+    if curves:
+        x, by = choice(curves.get("x"), variables.numeric, f"{place}.x"), curves.get("by")
+        others = [name for name in variables.nodes if name != x]
+        if by is not None and not 1 < len(variables.levels(choice(by, others, f"{place}.by"))) <= 6:
+            raise InputError(f"{place}.by: expected a column with 2 to 6 different values.")
+        for points in curve_settings(predictor, x, by).values():
+            predictor.scenario(points[1], at_average=True)
+    return curves
+
+
+def _tests(problem: Problem, given: Any, place: str) -> dict[str, list[str]]:
+    if given and (not problem.terms or any(o.dim for o in problem.model.outputs if o.sampled)):
+        raise InputError(f"{place}: Wald tests need a formula with no group terms.")
+    terms = {text: name for name, column in problem.terms.items() for text in (name, column.label)}
+    tests = {
+        title: _names(names, terms, f"{place}.{title}")
+        for title, names in as_mapping(given, place).items()
+    }
+    for title in (title for title, names in tests.items() if not names):
+        raise InputError(f"{place}.{title}: list the coefficients to test.")
+    return tests
+
+
+def _unpooled(problem: Problem, given: Any, place: str) -> list[str]:
+    model, reported = problem.model, {output.name for output in problem.model.outputs}
+    vectors = [p.name for p in model.parameters if p.dim in model.labels and p.name in reported]
+    names = _names(given, {name: name for name in vectors}, place)
+    for name in (name for name in names if not has_rows_of_its_own(model, name)):
+        raise InputError(
+            f"{place}: the levels of {name} do not each have rows of their own in the likelihood,"
+            " so they have no separate estimates."
+        )
+    return names
+
+
 def read_requests(problem: Problem) -> Requests:
     spec, outputs = problem.spec, problem.model.outputs
     place = spec.place("analysis")
     given = check_keys(spec.config.get("analysis"), _KEYS, place)
     scalars = {text: o.name for o in outputs if o.dim is None for text in (o.name, o.label)}
-    vectors = {
-        p.name: p.name
-        for p in problem.model.parameters
-        if p.dim in problem.model.labels and p.name in {o.name for o in outputs}
-    }
-    predictor = Predictor.of(problem)
-    if predictor is None and given.keys() & {"effects", "predictions", "contrasts", "curves"}:
-        raise InputError(
-            f"{place}: predictions need a first likelihood with a p, a mean or a loc that varies by"
-            " row."
-        )
-    variables = {name: name for name in predictor.variables} if predictor else {}
-
-    def setting(values: Any, where: str) -> Setting:
-        checked = check_keys(values, variables, where)
-        assert predictor is not None
-        predictor.inputs(checked, at_average=True)
-        return checked
-
-    contrasts = {}
-    for title, values in as_mapping(given.get("contrasts"), f"{place}.contrasts").items():
-        where = f"{place}.contrasts.{title}"
-        pairs = {k: x for k, x in as_mapping(values, where).items() if isinstance(x, list | tuple)}
-        if not pairs or any(len(pair) != 2 for pair in pairs.values()):
-            raise InputError(f"{where}: give what changes as [from, to], as in black: [0, 1].")
-        before, after = (
-            setting({**values, **{k: x[i] for k, x in pairs.items()}}, where) for i in (0, 1)
-        )
-        contrasts[title] = before, after
-    curves = check_keys(given.get("curves"), ("x", "by"), f"{place}.curves")
-    if curves and predictor:
-        choice(curves.get("x"), predictor.numeric, f"{place}.curves.x")
-        if (
-            "by" in curves
-            and not 1
-            < len(predictor.levels(choice(curves["by"], variables, f"{place}.curves.by")))
-            <= 6
-        ):
-            raise InputError(f"{place}.curves.by: expected a column with 2 to 6 different values.")
-    if given.get("tests") and (not problem.terms or any(o.dim for o in outputs if o.sampled)):
-        raise InputError(f"{place}.tests: Wald tests need a formula with no group terms.")
-    effects = _names(given.get("effects"), variables, f"{place}.effects")
-    for name in effects:
-        if (
-            predictor
-            and name in predictor.numeric
-            and predictor.levels(name) != [0, 1]
-            and not predictor.enters_smoothly(name)
-        ):
+    predictor, quantities = Predictor.of(problem), []
+    curves: Mapping[str, str] = {}
+    if any(given.get(key) for key in ("effects", "predictions", "contrasts", "curves")):
+        if predictor is None:
             raise InputError(
-                f"{place}.effects: {name} enters through a comparison, cut() or factor(), so it has"
-                f" no slope. Ask for a contrast, as in contrasts: {{change: {{{name}: [from,"
-                " to]}}."
+                f"{place}: predictions need a first likelihood with a p, a mean or a loc that"
+                " varies by row."
             )
-    terms = {text: name for name, column in problem.terms.items() for text in (name, column.label)}
+        with np.errstate(all="ignore"):
+            _try(predictor, quantities := _quantities(predictor, given, place), place)
+            curves = _curves(predictor, given.get("curves"), f"{place}.curves")
     interest = _names(spec.config.get("interest"), scalars, spec.place("interest"))
+    watched = interest or list(dict.fromkeys(scalars.values()))
     return Requests(
-        interest=interest or list(dict.fromkeys(scalars.values()))[:MAX_INTEREST],
-        effects=effects,
-        predictions={
-            title: setting(values, f"{place}.predictions.{title}")
-            for title, values in as_mapping(
-                given.get("predictions"), f"{place}.predictions"
-            ).items()
-        },
-        contrasts=contrasts,
+        interest=interest or watched[:MAX_INTEREST],
+        watched=watched,
+        predictor=predictor,
+        quantities=quantities,
         curves=curves,
-        tests={
-            title: _names(names, terms, f"{place}.tests.{title}")
-            for title, names in as_mapping(given.get("tests"), f"{place}.tests").items()
-        },
-        unpooled=_names(given.get("unpooled"), vectors, f"{place}.unpooled"),
+        tests=_tests(problem, given.get("tests"), f"{place}.tests"),
+        unpooled=_unpooled(problem, given.get("unpooled"), f"{place}.unpooled"),
         densities=_names(given.get("densities"), scalars, f"{place}.densities"),
     )

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.analysis.draws import trial_values
+from harness.analysis.priors import in_likelihood
 from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
@@ -22,9 +24,11 @@ DOUBLINGS = 11
 class _Groups:
     """The likelihood of each level of a group, with other parameters at their posterior means."""
 
-    def __init__(self, model: Model, dim: str, draws: Values) -> None:
-        free = [p.name for p in model.parameters if p.dim == dim]
-        fixed = {p.name: p for p in model.parameters if p.name in draws and p.name not in free}
+    def __init__(self, model: Model, name: str, draws: Values) -> None:
+        dim = next(str(p.dim) for p in model.parameters if p.name == name)
+        read = in_likelihood(model)
+        free = [p.name for p in model.parameters if p.dim == dim and p.name in read]
+        fixed = {p.name: p for p in model.parameters if p.name not in free}
         inputs = {
             name: Input(
                 draws[name].mean(axis=0)[slice(None) if p.dim else 0], (p.dim,) if p.dim else ()
@@ -132,19 +136,17 @@ class _Groups:
         return np.where(np.isnan(outer), sign * np.inf, nearer)
 
 
-def unpooled(model: Model, name: str, draws: Values) -> dict[str, Array] | None:
-    """Return the estimates and bounds, infinite where unbounded; None if levels share rows."""
-    dim = next(str(p.dim) for p in model.parameters if p.name == name)
-    with np.errstate(all="ignore"):
-        groups = _Groups(model, dim, draws)
-        if not groups.are_separate:
-            return None
-        k = groups.names.index(name)
-        try:
-            best, top = groups.maximise(groups.start, list(range(len(groups.names))), 30)
-            low, high = (groups.bound(best, top, k, sign) for sign in (-1, 1))
-        except np.linalg.LinAlgError:
-            return None
+def has_rows_of_its_own(model: Model, name: str) -> bool:
+    """Whether the likelihood reads a parameter, and no row reads two levels of its group."""
+    return name in in_likelihood(model) and _Groups(model, name, trial_values(model)).are_separate
+
+
+def unpooled(model: Model, name: str, draws: Values) -> dict[str, Array]:
+    """Return the estimates and their bounds, which are infinite where there is none."""
+    groups = _Groups(model, name, draws)
+    k = groups.names.index(name)
+    best, top = groups.maximise(groups.start, list(range(len(groups.names))), 30)
+    low, high = (groups.bound(best, top, k, sign) for sign in (-1, 1))
     return {
         "estimate": np.where(np.isfinite(high - low), best[:, k], np.nan),
         "low": low,

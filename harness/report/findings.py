@@ -1,6 +1,8 @@
 """The tables of a run's analysis."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from harness.errors import listed
 from harness.report.tables import Table, interval, number, whole
@@ -63,41 +65,59 @@ def fit_statistics(run: Run) -> Table:
     fit = run.analysis.get("classical") or {}
     rows = [[name, statistic(name, value)] for name, value in fit.get("statistics", {}).items()]
     for title, test in fit.get("tests", {}).items():
-        p = "p < 0.0001" if (test["p"] or 0) < 1e-4 else f"p = {test['p']:.4f}"
-        rows.append(
-            [
-                f"Wald test of {title}",
-                f"F({test['df1']}, {test['df2']}) = {number(test['F'], 0.1)}, {p}",
-            ]
-        )
+        if test["F"] is None:
+            outcome = "none: their robust covariance is singular"
+        else:
+            p = "p < 0.0001" if test["p"] < 1e-4 else f"p = {test['p']:.4f}"
+            outcome = f"F({test['df1']}, {test['df2']}) = {number(test['F'], 0.1)}, {p}"
+        rows.append([f"Wald test of {title}", outcome])
     if loo := run.analysis.get("loo"):
         rows.append(["PSIS-LOO elpd", f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)}"])
-        rows.append(["rows with Pareto k above 0.7", str(loo["unreliable_rows"])])
+        rows.append(
+            [f"rows with Pareto k above {_limit(loo)}, or with none", str(loo["unreliable_rows"])]
+        )
     return Table("Fit", ["", ""], rows)
+
+
+def _limit(found: Mapping[str, Any]) -> str:
+    return f"{found.get('max_pareto_k', 0.7):.2g}"
 
 
 def statistic(name: str, value: float | None) -> str:
     return whole(value) if name == "rows" else number(value, 10 if name in ("AIC", "BIC") else 0.1)
 
 
+def effect_rows(run: Run) -> list[dict[str, Any]]:
+    """Return the effects, each followed by the population's if it has one."""
+    return [
+        {"kind": effect["kind"], "label": effect["label"], "for": "", **row}
+        for effect in run.analysis.get("effects", ())
+        for row in filter(None, [effect, effect.get("population")])
+    ]
+
+
 def effects(run: Run) -> Table:
-    found = run.analysis.get("effects", ())
-    has_maximum = any("mle" in e for e in found)
+    found = effect_rows(run)
+    has_maximum, has_whom = any("mle" in e for e in found), any(e["for"] for e in found)
     rows = [
-        [e["label"], e["kind"], number(e["mean"], e["sd"]), interval(e["low"], e["high"], e["sd"])]
+        [e["label"], e["kind"], *[e["for"]] * has_whom]
+        + [number(e["mean"], e["sd"]), interval(e["low"], e["high"], e["sd"])]
         + ([number(e["mle"], e["sd"]), number(e["mle_error"], e["sd"])] if has_maximum else [])
         for e in found
     ]
-    columns = ["", "", "mean", "95% interval", *["MLE", "HC1 error"] * has_maximum]
-    return Table("Effects on the expected response", columns, rows, "", (0, 1))
+    words = ["", "", *["for"] * has_whom]
+    columns = [*words, "mean", "95% interval", *["MLE", "HC1 error"] * has_maximum]
+    return Table("Effects on the expected response", columns, rows, "", range(len(words)))
 
 
 def sensitivity(run: Run) -> Table:
     found = run.analysis.get("sensitivity") or {"quantities": [], "reliable": True, "pareto_k": 0}
+    has_bounds = any(q.get("bounds") for q in found["quantities"])
     rows = [
         [
             q["quantity"],
             number(q["prior"], 0.1),
+            *[number(q.get("bounds"), 0.1)] * has_bounds,
             number(q["likelihood"], 0.1),
             q["reading"],
             listed(q["priors"]),
@@ -105,21 +125,19 @@ def sensitivity(run: Run) -> Table:
         for q in found["quantities"]
     ]
     note = (
-        "How much each moves when the top-level priors, or the likelihood, are raised to a power"
-        " near 1. From 0.05 it matters."
+        "How much each moves when the priors, or the likelihood, are raised to a power near 1"
+        f"{', or when the bounds of the priors move in' * has_bounds}. From 0.05 it matters."
     )
     if not found["reliable"]:
+        k = found["pareto_k"]
+        fault = "no Pareto k" if k is None else f"Pareto k = {number(k)}, above {_limit(found)}"
         note = (
-            "These cannot be trusted: the importance weights have Pareto k ="
-            f" {number(found['pareto_k'])}, above 0.7. Sweep the prior instead."
+            f"The sensitivities to the priors cannot be trusted: their importance weights have"
+            f" {fault}. Sweep the prior instead."
         )
-    return Table(
-        "Sensitivity to the priors",
-        ["", "prior", "likelihood", "reading", "priors that matter"],
-        rows,
-        note,
-        (0, 3, 4),
-    )
+    columns = ["", "prior", *["bounds"] * has_bounds, "likelihood", "reading", "priors that matter"]
+    text = (0, len(columns) - 2, len(columns) - 1)
+    return Table("Sensitivity to the priors", columns, rows, note, text)
 
 
 def sensitivity_line(run: Run) -> str:
@@ -132,11 +150,12 @@ def sensitivity_line(run: Run) -> str:
         for q in found["quantities"]
         if q["priors"]
     ]
-    return (
-        f"Sensitive to a prior: {listed(moved)}."
-        if moved
-        else "No quantity of interest is sensitive to its priors."
-    )
+    unknown = [q["quantity"] for q in found["quantities"] if q["prior"] is None]
+    if moved:
+        return f"Sensitive to a prior: {listed(moved)}."
+    if unknown:
+        return f"The sensitivity of {listed(unknown)} is unknown: some draws are not finite."
+    return "No quantity of interest is sensitive to its priors."
 
 
 def predictive(run: Run) -> Table:
@@ -147,15 +166,23 @@ def predictive(run: Run) -> Table:
             number(c["observed"], c["sd"]),
             interval(c["low"], c["high"], c["sd"]),
             number(c["p"], 1),
+            "alarm" if c.get("alarm") else "",
         ]
         for c in found["checks"]
     ]
     note = "A p near 0 or 1 marks a feature of the data that the model does not reproduce."
+    if level := found.get("alarm_below"):
+        note += (
+            f" Below {level:g} or above {1 - level:g} it raises an alarm, which each check does"
+            f" for at most {found['false_alarm_rate']:.0%} of data sets from the model itself."
+        )
+    if share := found.get("share_not_simulated"):
+        note += f" {share:.2%} of the values could not be simulated, and keep their observed ones."
     if found.get("coverage") is not None:
         note += f" {found['coverage']:.0%} of the rows lie in their 95% predictive intervals."
     return Table(
         f"Posterior predictive check of {found['response']}",
-        ["", "observed", "95% of simulations", "p"],
+        ["", "observed", "95% of simulations", "p", ""],
         rows,
         note,
     )

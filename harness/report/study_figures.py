@@ -156,6 +156,8 @@ def curves(by_model: Mapping[str, Mapping[str, Any]]) -> Figure:
         if len(by_model) == 1
         else f"Solid: {labels[0]}. Dashed: {', '.join(labels[1:])}." * (len(labels) > 1)
     )
+    if len(by_model) == 1 and first.get("for"):
+        note += f" The curves are for {first['for']}."
     return chart.figure(
         f"Expected {first['y']} against {first['x']}",
         [item for item in dict.fromkeys(legend) if item[0]],

@@ -1,0 +1,84 @@
+"""Group effects under other values of their groups' columns, and those of new groups."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from harness.analysis.draws import count_of
+from harness.arrays import Array, Values
+from harness.model.evaluate import Scope, evaluate
+from harness.model.tree import Law, Model, Parameter
+
+# Pairs of mirrored sets of new groups, for each draw. One pair is exact for a linear predictor.
+PAIRS = 16
+
+
+def above(model: Model, names: Iterable[str]) -> set[str]:
+    """Return these names, and all that the priors of the parameters among them read."""
+    found = set(names)
+    for parameter in reversed(model.parameters):
+        if parameter.name in found:
+            found |= model.reads(*parameter.law.exprs)
+    return found
+
+
+def following(model: Model, changed: Iterable[str], among: set[str]) -> list[Parameter]:
+    """Return, in order, the parameters that are changed or whose priors read what is."""
+    moved, found = set(changed), []
+    for parameter in model.parameters if moved else ():
+        if parameter.name in among and moved & {parameter.name, *model.reads(*parameter.law.exprs)}:
+            moved.add(parameter.name)
+            found.append(parameter)
+    return found
+
+
+def rigid(model: Model, changed: Iterable[str], moving: list[Parameter]) -> list[str]:
+    """Return those of the parameters whose priors do not merely shift or stretch."""
+    moved = {*changed, *(parameter.name for parameter in moving)}
+    return [
+        p.name
+        for p in moving
+        if p.law.truncated
+        or any(
+            moved & model.reads(expr)
+            for name, expr in p.law.named.items()
+            if name not in ("loc", "scale", "rate")
+        )
+    ]
+
+
+def _frame(law: Law, scope: Scope) -> tuple[Any, Any]:
+    values = {name: evaluate(expr, scope) for name, expr in law.named.items()}
+    return values.get("loc", 0), values.get("scale", 1) / values.get("rate", 1)
+
+
+def moved(
+    model: Model, moving: list[Parameter], draws: Values, inputs: Values, new: Values
+) -> dict[str, Array]:
+    """Return parameters under other inputs.
+
+    Each keeps its standardised distance from its prior's centre, or takes the one in `new`.
+    """
+    fitted, changed = Scope(model, draws), Scope(model, {**draws, **inputs})
+    for parameter in moving:
+        name, law = parameter.name, parameter.law
+        is_log = law.distribution.name == "lognormal"
+        if (distance := new.get(name)) is None:
+            loc, scale = _frame(law, fitted)
+            distance = ((np.log(draws[name]) if is_log else draws[name]) - loc) / scale
+        loc, scale = _frame(law, changed)
+        changed[name] = np.exp(loc + scale * distance) if is_log else loc + scale * distance
+    return {parameter.name: changed[parameter.name] for parameter in moving}
+
+
+def new_distances(
+    model: Model, effects: list[Parameter], draws: Values, rng: np.random.Generator
+) -> Iterator[Values]:
+    """Yield standardised effects for sets of new groups; with no effects to draw, one empty set."""
+    if not effects:
+        yield {}
+    for _ in range(PAIRS if effects else 0):
+        z = {p.name: rng.standard_normal((count_of(draws), model.size(p.dim))) for p in effects}
+        yield z
+        yield {name: -x for name, x in z.items()}

@@ -1,0 +1,113 @@
+"""Which priors are assumptions that could sway a result, and which are a hierarchy's structure."""
+
+from collections import Counter
+
+import numpy as np
+
+from harness.analysis.draws import line_through, stand_ins, thinned
+from harness.arrays import Array, Values
+from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood
+from harness.model.expressions import Call, Expr, Ref, walk
+from harness.model.tree import Law, Model, Parameter
+
+# How near to a bound a draw must be to feel it, in posterior sds.
+_NEAR = 0.2
+
+
+def in_likelihood(model: Model) -> set[str]:
+    """Return the parameters that the data depend on directly."""
+    return model.parameters_in(*(expr for item in model.likelihoods for expr in item.exprs))
+
+
+def _spread(law: Law) -> tuple[Expr, ...]:
+    """Return the arguments that say how alike the values of a law are."""
+    own = law.named.get("shape") or law.named.get("scale")
+    return (own,) if own else law.arguments
+
+
+def _non_centred(model: Model) -> dict[str, set[str]]:
+    """Return each group effect that the model itself multiplies by a sampled sd, with that sd."""
+    arguments = [expr for item in model.likelihoods for expr in item.law.arguments]
+    noise = {expr.name for expr in arguments if isinstance(expr, Ref)}
+    sds = {p.name for p in model.parameters if p.dim is None and p.law.bounds[0]} - noise
+    vectors = {p.name for p in model.parameters if p.dim and not model.parameters_in(*p.law.exprs)}
+    found: dict[str, set[str]] = {}
+    roots = [*arguments, *model.definitions.values()] if sds and vectors else []
+    for node in (node for root in roots for node in walk(root)):
+        if isinstance(node, Call) and node.function == "multiply":
+            sides = [model.parameters_in(side) for side in node.arguments]
+            for one, other in (sides, sides[::-1]):
+                if len(one) == 1 and one <= vectors and other & sds and not other & vectors:
+                    found[next(iter(one))] = other & sds
+    return found
+
+
+def pooled(model: Model) -> set[str]:
+    """Return the parameters whose spread is learned from the values themselves."""
+    ignored = in_likelihood(model) | stand_ins(model).keys()
+    spreads = {p.name: model.parameters_in(*_spread(p.law)) - ignored for p in model.parameters}
+    members: Counter[str] = Counter()
+    for parameter in model.parameters:
+        members.update(dict.fromkeys(spreads[parameter.name], model.size(parameter.dim)))
+    centred = {name for name, own in spreads.items() if any(members[x] > 1 for x in own)}
+    return centred | _non_centred(model).keys()
+
+
+def _by_label(model: Model, parameter: Parameter, terms: Array) -> dict[str, Array]:
+    """Return terms with axes (draw, element) under the names that a user knows them by."""
+    own = [o for o in model.outputs if o.sampled and o.source == parameter.ref]
+    return {o.label: terms.sum(axis=1) if o.element is None else terms[:, o.element] for o in own}
+
+
+def log_priors(model: Model, draws: Values) -> dict[str, Array]:
+    """Return the log density of each prior but those of pooled effects, by label."""
+    scope, hidden, structure = Scope(model, draws), stand_ins(model), pooled(model)
+    priors: dict[str, Array] = {}
+    for parameter in model.parameters:
+        name, law = parameter.name, parameter.law
+        if name in structure or not law.arguments:
+            continue
+        density = np.broadcast_to(log_density(law, scope[name], scope), draws[name].shape)
+        for factor in filter(lambda f: f.owner == name, model.factors):
+            shared_by = 1 if factor.expr.dim else model.size(parameter.dim)
+            density = density + evaluate(factor.expr, scope) / shared_by
+        if name in hidden:
+            # The prior was stated for the correlations, so its density must be theirs.
+            slope = line_through(model, name, hidden[name], draws)[1]
+            priors[hidden[name].label] = (density - np.log(np.abs(slope)))[:, 0]
+        else:
+            priors |= _by_label(model, parameter, density)
+    return priors
+
+
+def _is_forced(model: Model, name: str, beyond: Array, draws: Values) -> bool:
+    """Whether the rest of the model is undefined just past a bound, as it is for an sd below 0."""
+    scope = Scope(model, {**thinned(draws, 1), name: beyond[:1]})
+    terms = [log_likelihood(item, scope) for item in model.likelihoods]
+    terms += [log_density(p.law, scope[p.name], scope) for p in model.parameters]
+    terms += [evaluate(factor.expr, scope) for factor in model.factors]
+    return not all(np.isfinite(term).all() for term in terms)
+
+
+def walls(model: Model, draws: Values) -> dict[str, Array]:
+    """Return, for each prior with stated bounds, the log weight of moving them in by one sd.
+
+    A power leaves a bound where it is, so power-scaling alone cannot see one. The weight is a
+    first-order one, and is smoothed over the draws that lie near the bound.
+    """
+    scope, sds = Scope(model, draws), set().union(*_non_centred(model).values())
+    found: dict[str, Array] = {}
+    for parameter in model.parameters:
+        law, x = parameter.law, draws[parameter.name]
+        stated = law.bounds if law.distribution.name == "uniform" else (law.lower, law.upper)
+        weights = []
+        for bound, inwards in zip(stated, (1, -1), strict=True):
+            if bound is not None:
+                edge, reach = evaluate(bound, scope), _NEAR * x.std(axis=0)
+                beyond = np.broadcast_to(edge - inwards * 1e-6 * reach, x.shape)
+                is_sign = parameter.name in sds and not np.any(edge)
+                if not (is_sign or _is_forced(model, parameter.name, beyond, draws)):
+                    weights.append(-np.exp(-inwards * (x - edge) / reach) / _NEAR)
+        if weights:
+            found |= _by_label(model, parameter, np.sum(weights, axis=0))
+    return found

@@ -1,0 +1,49 @@
+"""A model cut down to one likelihood, or to some of its rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.model.evaluate import evaluate
+from harness.model.tree import Likelihood, Model
+
+
+def restricted(model: Model, rows: Array | slice) -> Model:
+    """Return the model with only its first likelihood, on the chosen rows."""
+    likelihood = model.likelihoods[0]
+    dim = str(likelihood.response.dim)
+    inputs = {
+        name: replace(item, value=item.value[rows]) if item.dims[:1] == (dim,) else item
+        for name, item in model.inputs.items()
+    }
+    sizes = {**model.sizes, dim: len(inputs[likelihood.response.name].value)}
+    return replace(model, sizes=sizes, inputs=inputs, likelihoods=(likelihood,))
+
+
+def with_trials(model: Model, likelihood: Likelihood) -> Array | slice:
+    """Return the rows that observed something: a binomial row with no trials did not."""
+    trials = likelihood.law.named.get("n")
+    if trials is None or (counts := evaluate(trials, model.data)).all():
+        return slice(None)
+    return np.asarray(counts > 0)
+
+
+def alone(model: Model, likelihood: Likelihood) -> Model:
+    """Return the model with only this likelihood, on the rows that observed something."""
+    return restricted(replace(model, likelihoods=(likelihood,)), with_trials(model, likelihood))
+
+
+def row_count(model: Model) -> int:
+    return model.size(model.likelihoods[0].response.dim)
+
+
+def trials_of(model: Model) -> Array | int:
+    """Return what the first response is out of: its trials, or else 1."""
+    trials = model.likelihoods[0].law.named.get("n")
+    return np.asarray(evaluate(trials, model.data)) if trials else 1
+
+
+def response_of(model: Model) -> Array:
+    """Return the first response, as a share if it is out of trials."""
+    return np.asarray(model.data[model.likelihoods[0].response.name] / trials_of(model))

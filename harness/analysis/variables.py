@@ -1,0 +1,123 @@
+"""The columns that a model's expected response depends on, and the rows that it is about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from harness.analysis.rows import with_trials
+from harness.arrays import Array
+from harness.spec import laws
+from harness.spec.build import Problem
+from harness.spec.inputs import Inputs, seen
+from harness.spec.syntax import COMPARISONS, Node
+
+
+def _inside(nodes: Iterable[Node]) -> list[Node]:
+    found = list(nodes)
+    for node in found:
+        found += [*node.children, *(x for key, x in node.keywords.items() if key != "by")]
+    return found
+
+
+class Variables:
+    def __init__(self, problem: Problem, argument: str) -> None:
+        """`argument` names the first likelihood's argument that is its expected value."""
+        self.problem, self.columns, spec = problem, problem.columns, problem.spec
+        if spec.formula:
+            self._root, self.where = spec.formula.children[1], None
+        else:
+            given = laws.written(next(iter(spec.likelihood.values())), ["where"])[1]
+            self._root, self.where = given[argument], given.get("where")
+        # A group's columns reach the response through the prior of its effects too.
+        grouped = {name: x for name, x in spec.parameters.items() if "by" in x.keywords}
+        self._meanings = spec.define | ({} if spec.formula else grouped)
+
+    @cached_property
+    def rows(self) -> Array:
+        """The table's rows that the likelihood applies to, less any with no trials."""
+        own = np.flatnonzero(Inputs(self.columns, set()).rows("", self.where).rows)
+        model, rows = self.problem.model, np.zeros(len(self.columns.kept), dtype=bool)
+        rows[own[with_trials(model, model.likelihoods[0])]] = True
+        return rows
+
+    def _reach(self, root: Node, through_columns: bool) -> list[Node]:
+        """Return all the syntax that an expression is made of, with its names followed."""
+        meanings = self._meanings | (self.columns.formulas if through_columns else {})
+        nodes = _inside([root])
+        for node in nodes:
+            if node.kind == "name" and node.value in meanings:
+                nodes += _inside([meanings.pop(node.value)])
+        return nodes
+
+    def _columns_in(self, nodes: list[Node]) -> dict[str, Node]:
+        spec = self.problem.spec
+        own = {*spec.prior, *spec.define, *(() if spec.formula else spec.parameters)}
+        names = (node for node in nodes if node.kind == "name" and node.value not in own)
+        return {name.value: name for name in names if any(self.columns.sources(name))}
+
+    @cached_property
+    def direct(self) -> dict[str, Node]:
+        """The columns that the model names itself."""
+        return self._columns_in(self._reach(self._root, False))
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        """Those columns, and the ones that they are made from."""
+        return self._columns_in(self._reach(self._root, True))
+
+    @cached_property
+    def groups(self) -> list[str]:
+        """The columns that pick a group's effect."""
+        nodes = self._reach(self._root, False)
+        if self.problem.spec.formula:
+            nodes = list(self._root.children) if self._root.kind == "sum" else [self._root]
+            picks = [node for node in nodes if node.is_binary("|", "||")]
+        else:
+            picks = [node for node in nodes if node.kind == "index"]
+        return list(self._columns_in(_inside(node.children[1] for node in picks)))
+
+    @cached_property
+    def numeric(self) -> dict[str, Array]:
+        """The values, on every row of the table, of each column that is used as a number."""
+        parts = [part for column in self.problem.terms.values() for part in column.parts]
+        factors = [
+            (*node.children, node)[0]
+            for node, level in parts
+            if level is not None and not node.is_call("cut")
+        ]
+        as_labels = {*(node.text for node in factors), *self.groups}
+        return {
+            name: self.columns.numbers(node)
+            for name, node in self.nodes.items()
+            if not self.columns.is_categorical(node) and name not in as_labels
+        }
+
+    def observed(self, name: str) -> Array:
+        return np.asarray(self.numeric[name][self.rows])
+
+    def levels(self, name: str) -> list[Any]:
+        if name in self.numeric:
+            values = self.observed(name)
+            return list(np.unique(values[~np.isnan(values)]).tolist())
+        return list(seen(self.columns.labels(self.nodes[name]), self.rows))
+
+    def means(self, named: Iterable[str]) -> dict[str, float]:
+        """Return the averages of the numbers. A column that is made from others follows them."""
+        leading = {*named, *self.direct}
+        return {
+            name: np.nanmean(self.observed(name))
+            for name, node in self.direct.items()
+            if name in self.numeric and not (self.columns.ancestors(node) - {name}) & leading
+        }
+
+    def enters_smoothly(self, name: str) -> bool:
+        """Whether a column reaches the response through no comparison, cut() or factor()."""
+        return not any(
+            name in self._columns_in(self._reach(node, True))
+            for node in self._reach(self._root, True)
+            if node.is_binary(*COMPARISONS) or node.is_call("cut", "factor", "as.factor", "C")
+        )
