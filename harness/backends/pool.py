@@ -24,6 +24,8 @@ def _environment(scratch: str) -> dict[str, str]:
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     package = str(Path(__file__).parents[2])
     flags = f"floatX=float64,base_compiledir={_quoted(str(cache_root() / 'pytensor'))}"
+    # Free to reorder arithmetic, LLVM orders it one way in fresh code and another in cached code.
+    flags += ",numba__fastmath=False"
     return {
         **os.environ,
         **threads,

@@ -82,6 +82,7 @@ class PyMCRunner:
             self._sampler,
             self.versions,
             _COMPILER,
+            pytensor.config.numba__fastmath,
             machine(),
         )
 
