@@ -108,11 +108,12 @@ def _lower(columns: Columns) -> Problem:
             )
     terms: Mapping[str, Column] = {}
     family = link = predictor = None
+    design_notes: list[str] = []
     if spec.formula:
         lowering = Lowering(builder, spec.formula)
         lowering.lower()
         terms, family, link = lowering.columns, lowering.family, lowering.link
-        predictor = lowering.predictor
+        predictor, design_notes = lowering.predictor, lowering.naming.notes
         builder.separate_data_definitions()
     else:
         written.declare_parameters(builder, spec.parameters)
@@ -138,6 +139,7 @@ def _lower(columns: Columns) -> Problem:
             f" {MAX_PARAMETERS:,}."
         )
     notes = [table.source.note, str(spec.config.get("note", "")).strip(), *table.notes]
+    notes += design_notes
     if dropped := int((~columns.kept).sum()):
         notes.append(f"Dropped {dropped:,} of {len(table):,} rows for missing values.")
     return Problem(

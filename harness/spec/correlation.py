@@ -8,7 +8,7 @@ the ones before it, so it can be centred or not like any other.
 from dataclasses import replace
 
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import Expr, call, total
+from harness.model.expressions import Expr, call, number, total
 from harness.model.tree import Law, Output, Parameter
 from harness.spec.builder import Builder
 from harness.spec.syntax import Node, bind
@@ -26,6 +26,11 @@ class Correlation:
         self._eta = float(value)
         self._cholesky: list[list[Expr]] = []
         self._standardised: list[Expr] = []
+
+    @property
+    def cholesky(self) -> list[list[Expr]]:
+        """The rows of the matrix's lower triangular root, once every effect has its law."""
+        return [[number(1)], *self._cholesky[1:]]
 
     def output_names(self) -> list[str]:
         return [f"{self.prefix}_{a}_{b}" for i, b in enumerate(self.names) for a in self.names[:i]]

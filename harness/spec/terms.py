@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +20,8 @@ MAX_CELLS = 200_000_000
 
 # The variables that are multiplied together, by their text with the spaces left out.
 type Term = dict[str, Node]
+# One of a column's parts, and its title.
+type _Choice = tuple[tuple[Node, str | None], tuple[str, str | None]]
 
 
 @dataclass
@@ -28,33 +31,18 @@ class Terms:
     offsets: list[Node] = field(default_factory=list)
     # Each (effects | group) or (effects || group).
     grouped: list[Node] = field(default_factory=list)
+    # The variables, in the order in which they are first written.
+    variables: Term = field(default_factory=dict)
+
+
+def key_of(variable: Node) -> str:
+    return "".join(variable.text.split())
 
 
 def expand(node: Node) -> Terms:
     result = Terms()
-    for part in _summands(node):
-        removed = part.is_unary("-")
-        item = part.children[0] if removed else part
-        if item.kind == "number":
-            if item.value not in ("0", "1"):
-                raise item.error(
-                    "only 0 and 1 can stand alone in a formula. For arithmetic, use I()."
-                )
-            result.intercept = (item.value == "1") != removed
-        elif item.is_binary("|", "||") and not removed:
-            result.grouped.append(item)
-        elif item.is_call("offset") and len(item.children) == 1 and not removed:
-            result.offsets.append(item.children[0])
-        else:
-            result.terms = _combine(result.terms, products(item), removed)
-    result.terms.sort(key=len)
+    result.terms = sorted(_products(node, result, is_added=True, stands_alone=True), key=len)
     return result
-
-
-def _summands(node: Node) -> list[Node]:
-    return (
-        [x for child in node.children for x in _summands(child)] if node.kind == "sum" else [node]
-    )
 
 
 def _combine(terms: list[Term], others: list[Term], remove: bool = False) -> list[Term]:
@@ -73,31 +61,66 @@ def _cross(node: Node, left: list[Term], right: list[Term]) -> list[Term]:
     return _combine([], [a | b for a in left for b in right])
 
 
-def products(node: Node) -> list[Term]:
+def _is_difference(part: Node) -> bool:
+    """Whether a sum's part is the b of a - b. That of a + -b removes nothing."""
+    return part.is_unary("-") and not part.source[: part.start].rstrip(" \t\n(").endswith("+")
+
+
+def _products(node: Node, found: Terms, is_added: bool, stands_alone: bool) -> list[Term]:
+    """Return the terms of an expression, and note its intercept, offsets and groups in `found`."""
+    terms: list[Term] = []
     if node.kind == "sum":
-        terms: list[Term] = []
         for part in node.children:
-            removed = part.is_unary("-")
-            terms = _combine(terms, products(part.children[0] if removed else part), removed)
-        return terms
-    if node.is_binary("**"):
-        base, order = node.children
-        if base.kind != "sum" or not order.value.isdigit():
-            raise node.error(f"in a formula, ^ crosses terms. For a power, write I({node.text}).")
-        terms = single = products(base)
-        for _ in range(min(int(order.value), len(single)) - 1):
-            terms = _combine(terms, _cross(node, terms, single))
-        return terms
-    if node.is_binary(":", "*", "/"):
-        left, right = map(products, node.children)
-        if node.value == "/":
-            outer = {key: variable for term in left for key, variable in term.items()}
-            return _combine(left, _cross(node, [outer], right))
-        crossed = _cross(node, left, right)
-        return crossed if node.value == ":" else _combine(left, [*right, *crossed])
-    if node.kind not in ("name", "call") or node.is_call("offset"):
+            removed = _is_difference(part)
+            item = part.children[0] if removed else part
+            others = _products(item, found, is_added != removed, stands_alone)
+            terms = _combine(terms, others, removed)
+    elif node.is_unary("-"):
+        _products(node.children[0], found, not is_added, stands_alone)
+    elif node.kind == "number":
+        if node.value not in ("0", "1"):
+            raise node.error("only 0 and 1 can stand alone in a formula. For arithmetic, use I().")
+        found.intercept = (node.value == "1") == is_added
+    elif node.is_binary("**", ":", "*", "/", "%in%"):
+        terms = _operate(node, found, is_added)
+    elif node.is_binary("|", "||") or (node.is_call("offset") and len(node.children) == 1):
+        if not (is_added and stands_alone):
+            raise node.error("an offset or a group term can only be added, with +.")
+        if node.kind == "operator":
+            found.grouped.append(node)
+        elif key_of(node.children[0]) not in map(key_of, found.offsets):
+            found.offsets.append(node.children[0])
+    elif node.kind in ("name", "call") and not node.is_call("offset"):
+        terms = [{key_of(node): found.variables.setdefault(key_of(node), node)}]
+    else:
         raise node.error("this is not a term. Put arithmetic inside I(), and a group term in ().")
-    return [{"".join(node.text.split()): node}]
+    return terms
+
+
+def _operate(node: Node, found: Terms, is_added: bool) -> list[Term]:
+    def side(operand: Node) -> list[Term]:
+        if terms := _products(operand, found, is_added, stands_alone=False):
+            return terms
+        raise operand.error(f"this has no term for {node.value} to use. Put arithmetic in I().")
+
+    first, second = node.children
+    left = side(first)
+    if node.value == "**":
+        if first.kind in ("name", "call") or not second.value.isdigit() or not int(second.value):
+            raise node.error(f"in a formula, ^ crosses terms. For a power, write I({node.text}).")
+        terms = left
+        for _ in range(min(int(second.value), len(left)) - 1):
+            terms = _cross(node, left, terms)
+        return terms
+    right = side(second)
+    if node.value == "/":
+        return _combine(left, _cross(node, [_merged(left)], right))
+    crossed = _cross(node, left, [_merged(right)] if node.value == "%in%" else right)
+    return _combine(left, [*right, *crossed]) if node.value == "*" else crossed
+
+
+def _merged(terms: list[Term]) -> Term:
+    return {key: variable for term in terms for key, variable in term.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +128,17 @@ class Column:
     """A column of a design: a product of variables, each a number or one level of a factor."""
 
     parts: tuple[tuple[Node, str | None], ...]
+    # What each part is called. A yes/no column's two levels are the numbers `x` and `!x`, so that
+    # predictions can set it or average it as they do in any other term.
+    titles: tuple[tuple[str, str | None], ...] = ()
+
+    @classmethod
+    def of(cls, choices: Sequence[_Choice]) -> Column:
+        return cls(tuple(part for part, _ in choices), tuple(title for _, title in choices))
 
     @property
     def label(self) -> str:
-        texts = [
-            _title(node) if level is None else f"{_title(node)}[{level}]"
-            for node, level in self.parts
-        ]
+        texts = [title if level is None else f"{title}[{level}]" for title, level in self.titles]
         return ":".join(texts) or "Intercept"
 
     @property
@@ -119,7 +146,7 @@ class Column:
         def spelt(level: str) -> str:
             return re.sub(r"^-|-$", "_minus_", level).replace("+", "_plus_").strip("_")
 
-        names = [slug(f"{_title(node)}_{spelt(level or '')}") for node, level in self.parts]
+        names = [slug(f"{title}_{spelt(level or '')}") for title, level in self.titles]
         return "__".join(names) or "Intercept"
 
     def values(self, columns: Columns, rows: Array) -> Array:
@@ -138,54 +165,80 @@ def _title(node: Node) -> str:
     return _title(node.children[0]) if is_wrapper else node.text
 
 
+def _levels(node: Node, columns: Columns, rows: Array) -> tuple[str, ...] | None:
+    """Return the levels of what R takes for a factor: labels, yes/no or a logical value."""
+    is_categorical = columns.is_categorical(node)
+    columns.complete(node, rows, as_labels=is_categorical)
+    if not is_categorical:
+        return columns.yes_no(node)
+    levels = seen(columns.labels(node), rows)
+    if len(levels) < 2:
+        raise node.error(f"this has only the level {levels[0]!r}, so it explains nothing.")
+    return levels
+
+
+def _choices(
+    node: Node, levels: tuple[str, ...] | None, is_contrast: bool, columns: Columns
+) -> list[_Choice]:
+    title = _title(node)
+    if levels and columns.is_categorical(node):
+        return [((node, level), (title, level)) for level in levels[is_contrast:]]
+    if not levels or is_contrast:
+        return [((node, None), (title, None))]
+    negated = replace(node, kind="operator", value="!", children=(node,), keywords={})
+    return [((negated, None), (title, levels[0])), ((node, None), (title, levels[1]))]
+
+
 def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
-    """Return the columns of the terms, without the intercept's."""
-    variables = {key: node for term in terms.terms for key, node in term.items()}
-    levels: dict[str, tuple[str, ...]] = {}
-    for key, node in variables.items():
-        if columns.is_categorical(node):
-            columns.complete(node, rows, as_labels=True)
-            levels[key] = seen(columns.labels(node), rows)
-            if len(levels[key]) < 2:
-                raise node.error(
-                    f"this has only the level {levels[key][0]!r}, so it explains nothing."
-                )
-        else:
-            columns.complete(node, rows)
-    earlier: list[frozenset[str]] = [frozenset()] * terms.intercept
-    result: list[Column] = []
-    for term in terms.terms:
-        choices: list[list[tuple[Node, str | None]]] = []
-        for key, node in term.items():
-            rest = frozenset(term) - {key}
-            # A factor loses its first level when the rest of its term is already in the model.
-            spanned = any(rest <= other and other - rest <= levels.keys() for other in earlier)
-            choices.append(
-                [(node, level) for level in levels[key][spanned:]]
-                if key in levels
-                else [(node, None)]
-            )
+    """Return the columns of the terms, the intercept's first, coded as model.matrix codes them."""
+    levels = {key: _levels(node, columns, rows) for key, node in _merged(terms.terms).items()}
+    result = [Column(())] * terms.intercept
+    has_constant = terms.intercept
+    for position, term in enumerate(terms.terms):
+        factors = [key for key in terms.variables if key in term and levels[key]]
+        # A factor loses its first level when the rest of its term lies within an earlier one.
+        contrasts = [
+            key
+            for key in factors
+            if len(term) == 1
+            or any(term.keys() - {key} <= other.keys() for other in terms.terms[:position])
+        ]
+        if factors and not has_constant:
+            # The first factor of all stands in for the intercept.
+            contrasts, has_constant = [key for key in contrasts if key != factors[0]], True
+        choices = [_choices(term[key], levels[key], key in contrasts, columns) for key in term]
         width = len(result) + math.prod(map(len, choices))
         if width > MAX_COLUMNS or width * rows.sum() > MAX_CELLS:
+            node = term[max(term, key=lambda key: len(levels[key] or ()))]
             raise node.error(
                 f"the design would have {width:,} columns and {rows.sum():,} rows; the limits are "
                 f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. A factor with many levels fits "
                 f"better as (1 | {node.text})."
             )
-        cells = [Column(parts[::-1]) for parts in itertools.product(*choices[::-1])]
-        is_full = len(cells) == math.prod(len(levels.get(key, "1")) for key in term)
+        cells = [Column.of(cell[::-1]) for cell in itertools.product(*choices[::-1])]
         # The cells of a:b alone sum to the intercept, so the first one gives way to it.
-        result += cells[
-            is_full and term.keys() <= levels.keys() and bool(earlier) and terms.intercept :
-        ]
-        earlier.append(frozenset(term))
+        result += cells[terms.intercept and len(factors) == len(term) and not contrasts :]
     return result
 
 
-def groupings(node: Node) -> list[Node]:
-    """Return the grouping factors of the right side of `|`: a/b stands for a and a:b."""
-    result = []
-    for term in products(node):
+def blocks(term: Node) -> list[Terms]:
+    """Return a group term's sets of correlated effects. As in lme4, || parts terms, not levels."""
+    inner = expand(term.children[0])
+    if inner.grouped or inner.offsets or not (inner.terms or inner.intercept):
+        raise term.error("a group term takes one or more ordinary terms, as in (1 + x | group).")
+    if term.value == "|":
+        return [inner]
+    alone = [replace(inner, intercept=False, terms=[own]) for own in inner.terms]
+    return [Terms()] * inner.intercept + alone
+
+
+def groupings(node: Node) -> dict[frozenset[str], Node]:
+    """Return the grouping factors after `|`, by their variables: a/b stands for a and a:b."""
+    result = {}
+    terms = _products(node, Terms(), is_added=True, stands_alone=False)
+    if not terms:
+        raise node.error("expected a column to group by.")
+    for term in terms:
         first, *others = term.values()
         for other in others:
             text = f"{first.text}:{other.text}"
@@ -198,5 +251,5 @@ def groupings(node: Node) -> list[Node]:
                 start=0,
                 end=len(text),
             )
-        result.append(first)
+        result[frozenset(term)] = first
     return result

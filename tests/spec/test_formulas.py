@@ -41,7 +41,11 @@ def labels(formula, frame=FRAME, **config):
         ("y ~ cut(x, c(0, 3, Inf))", "Intercept x[(3,inf]]"),
         ("y ~ (x || a)", "Intercept sd_a_Intercept a_Intercept sd_a_x a_x"),
         ("y ~ (1 | a/b)", "Intercept sd_a_Intercept a_Intercept sd_a__b_Intercept a__b_Intercept"),
-        ("y ~ (x | a)", "Intercept sd_a_Intercept a_Intercept sd_a_x cor_a_Intercept_x a_x"),
+        ("y ~ x + (z - x)", "Intercept x z"),
+        ("y ~ x + z - (x + a)", "Intercept z"),
+        ("y ~ (a * b)^2", "Intercept a[q] b[v] a[q]:b[v]"),
+        ("y ~ a + x %in% a", "Intercept a[q] x:a[p] x:a[q]"),
+        ("y ~ (0 + x + z | a)", "Intercept sd_a_x a_x sd_a_z cor_a_x_z a_z"),
     ],
 )
 def test_terms_expand_as_in_r(formula, expected):

@@ -1,0 +1,105 @@
+"""Default priors, scaled to the data, after Gelman, Hill and Vehtari (2020, section 9.5)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from harness.arrays import Array
+from harness.spec.basis import Basis
+from harness.spec.families import LINKS
+from harness.spec.pilot import Pilot, Response
+
+WIDTH = 2.5
+
+
+def normal(mean: float, sd: float) -> str:
+    """Write a prior in few digits. What is shown is what is in force, so a port can copy it."""
+    decimals = 2 - math.floor(math.log10(sd / WIDTH))
+    return f"normal({round(float(mean), decimals) + 0.0:.15g}, {sd:.3g})"
+
+
+def _spread(values: Array) -> float:
+    """Return the sd; for constant values their size, and for zeros 1."""
+    return (
+        float(np.std(values) or np.ptp(values)) if np.ptp(values) else abs(float(values[0])) or 1.0
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Defaults:
+    """Works out the numbers only when a prior is left to them."""
+
+    response: Response
+    # The population's columns and their values, if there are any.
+    basis: Basis | None
+    values: list[Array]
+    # Each row's level of each grouping factor.
+    groups: list[Array]
+
+    @cached_property
+    def _centre(self) -> float:
+        """The link of the mean response, less the offset."""
+        response = self.response
+        y, offset, link = response.y, response.offset, response.link
+        if response.kind == "p":
+            mean = (y.sum() + 0.5) / (response.trials.sum() + 1)
+        else:
+            mean = y.mean() if link == "identity" else np.abs(y).mean() or 1 / len(y)
+        shift = special.logsumexp(offset) - math.log(len(y)) if link == "log" else offset.mean()
+        return float(LINKS[link].forward(mean) - shift)
+
+    @cached_property
+    def _level(self) -> Array | None:
+        return self.basis.centred.level if self.basis else None
+
+    @cached_property
+    def _usual_unit(self) -> float:
+        response, unit = self.response, 1.0
+        if response.link == "identity":
+            unit = _spread(response.y / response.trials - response.offset)
+        # Where no columns make a constant, any effect may have to carry the response's level too.
+        return math.hypot(unit, self._centre) if self._level is None else unit
+
+    @cached_property
+    def _shown(self) -> tuple[Array, float]:
+        """The effects that the data leave in no doubt, and the groups' sd, on the link's scale."""
+        if self.response.link == "identity" and not self.groups:
+            return np.zeros(len(self.values)), 0.0
+        columns, width = np.empty((0, len(self.response.y))), WIDTH * self._usual_unit
+        if self.basis:
+            centred = self.basis.centred
+            scaling = centred.unmixing * (width / centred.spreads)
+            scaling[:, list(self.basis.aliases)] = 0
+            columns = scaling.T @ np.array(self.values)
+        pilot = Pilot(self.response, columns, 0.0 if self._level is None else self._centre)
+        effects, spreads = zip((pilot.effects, 0.0), *map(pilot.within, self.groups), strict=True)
+        return width * np.max(effects, axis=0), max(spreads)
+
+    @cached_property
+    def unit(self) -> float:
+        """What counts as a large change of the linear predictor."""
+        spread = self._shown[1]
+        return spread if spread > WIDTH * self._usual_unit else self._usual_unit
+
+    @cached_property
+    def coefficients(self) -> tuple[Array, Array]:
+        """The means and sds of the centred columns' coefficients."""
+        assert self.basis
+        spreads, effects = self.basis.centred.spreads, self._shown[0]
+        sizes = np.where(effects > WIDTH * self._usual_unit, effects, 0)
+        means = np.zeros(len(spreads)) if self._level is None else self._centre * self._level
+        return means, WIDTH * np.maximum(self.unit, sizes) / spreads
+
+    def group_sd(self, size: float) -> str:
+        """Return the prior of an effect's sd, given the effect that moves the predictor by 1."""
+        return f"exponential({1 / (self.unit * size):.3g})"
+
+    def other(self, template: str) -> str:
+        is_identity = self.response.link == "identity"
+        size = self._usual_unit if is_identity else _spread(self.response.y)
+        return template.format(rate=f"{1 / size:.3g}")

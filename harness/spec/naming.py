@@ -1,0 +1,53 @@
+"""The names and priors of a formula's parameters."""
+
+from dataclasses import replace
+
+from harness.model.expressions import Expr
+from harness.model.tree import unused
+from harness.spec import written
+from harness.spec.builder import Builder
+from harness.spec.syntax import Node, parse
+
+
+class Naming:
+    def __init__(self, builder: Builder) -> None:
+        self.builder, self.spec = builder, builder.spec
+        self.stated = self.spec.parameters
+        # The stated priors that a term has claimed. Any other is a prior's own parameter.
+        self.claimed: set[str] = set()
+        # The names that stated priors refer to.
+        self.mentioned = {name.value for node in self.stated.values() for name in node.free_names()}
+        self.names: set[str] = set()
+        # What the reader should know about the design.
+        self.notes: list[str] = []
+        self._shown: dict[Node, str] = {}
+
+    def name(self, wish: str) -> str:
+        self.names.add(name := unused(wish, {*self.names, *self.spec.prior, *self.spec.define}))
+        return name
+
+    def claim(self, *keys: str) -> Node | None:
+        """Return the prior that is stated under the first of these names that has one."""
+        found = [key for key in keys if key in self.stated]
+        self.claimed.update(found)
+        return self.stated[found[0]] if found else None
+
+    def default(self, name: str, prior: str, remark: str = "") -> Node:
+        node = parse(prior, self.spec.place(f"default prior of {name}"))
+        self._shown[node] = f"{prior} {remark}".strip()
+        return node
+
+    def shown(self, prior: Node) -> str:
+        return self._shown.get(prior, prior.text)
+
+    def declare(self, name: str, prior: Node) -> None:
+        self.builder.inputs.taken.add(name)
+        written.declare_parameters(self.builder, {name: prior})
+
+    def scalar(self, name: str, prior: Node, label: str | None = None) -> Expr:
+        if "by" in prior.keywords:
+            raise prior.error("this parameter has one value. For groups, add a term (1 | group).")
+        self.declare(name, prior)
+        expr, outputs = self.builder.meaning(name, prior), self.builder.outputs
+        outputs[name] = replace(outputs[name], label=label or name, description=self.shown(prior))
+        return expr

@@ -1,0 +1,135 @@
+"""A rough fit of a regression, which shows whether its effects outgrow the usual priors.
+
+An effect counts only as far as it lies beyond its errors. Under separation the errors outgrow the
+estimates, so it counts for nothing and the usual prior holds it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from harness.arrays import Array
+from harness.spec.families import FAMILIES, LINKS
+
+# The pilot's own priors have this precision, where the usual ones have 1.
+_RIDGE = 1e-10
+_MAX_STEPS, _MAX_HALVINGS = 40, 40
+_EDGE = 1e-12
+
+
+def _beyond_doubt(estimates: Array, doubts: Array) -> Array:
+    return np.asarray(np.nan_to_num(np.maximum(np.abs(estimates) - doubts, 0), posinf=0))
+
+
+def _covariance(columns: Array, weights: Array) -> Array:
+    information = np.nan_to_num((columns * weights) @ columns.T, posinf=0, neginf=0)
+    values, vectors = np.linalg.eigh(information)
+    floor = max(_RIDGE, 1e-14 * values.max(initial=0))
+    return np.asarray((vectors / np.maximum(values, floor)) @ vectors.T)
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    y: Array
+    trials: Array
+    offset: Array
+    family: str
+    link: str
+
+    @property
+    def kind(self) -> str:
+        """`p` for a probability, `mean` for a count and `loc` for a measurement."""
+        return FAMILIES[self.family].mean
+
+    @property
+    def variation(self) -> str:
+        """The kind that the pilot takes it for. Under the identity link least squares will do."""
+        return "loc" if self.link == "identity" else self.kind
+
+    def mean(self, eta: Array) -> Array:
+        low = -np.inf if self.variation == "loc" else 1e-300
+        high = 1 - _EDGE if self.variation == "p" else np.inf
+        return np.asarray(np.clip(LINKS[self.link].mean(eta), low, high))
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean) if self.variation == "p" else mean ** int(self.variation == "mean")
+
+    def dispersion(self, mean: Array) -> float:
+        if self.variation != "loc":
+            return 1.0
+        return float(np.mean((self.y - self.trials * mean) ** 2 / self.trials))
+
+    def loss(self, mean: Array) -> float:
+        if self.variation == "loc":
+            return self.dispersion(mean) * len(mean) / 2
+        rest = special.xlog1py(self.trials - self.y, -mean) if self.kind == "p" else -mean
+        return -float(np.sum(special.xlogy(self.y, mean) + rest))
+
+    def linearised(self, eta: Array, mean: Array) -> tuple[Array, Array]:
+        """Return each row's residual on the scale of the link, and its weight."""
+        slope = LINKS[self.link].slope(eta)
+        residuals = np.nan_to_num((self.y / self.trials - mean) / slope, posinf=0, neginf=0)
+        return residuals, self.trials * slope**2 / self.variance(mean) / self.dispersion(mean)
+
+
+class Pilot:
+    """The fit of columns, one to a row, whose usual priors are unit normals about `start`."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, response: Response, columns: Array, start: float) -> None:
+        eta, point = start + response.offset, np.zeros(len(columns))
+        errors, mean = np.full(len(columns), np.inf), response.mean(eta)
+        loss = response.loss(mean)
+        # Under the identity link, only groups can hide an effect that outgrows the response.
+        for _ in range(0 if response.link == "identity" else _MAX_STEPS):
+            residuals, weights = response.linearised(eta, mean)
+            covariance, score = _covariance(columns, weights), columns @ (weights * residuals)
+            step, errors = covariance @ score, np.sqrt(covariance.diagonal())
+            if not step @ score > 1e-2:
+                break
+            for _ in range(_MAX_HALVINGS):
+                tried = response.loss(moved := response.mean(ahead := eta + step @ columns))
+                if tried < loss:
+                    break
+                step /= 2
+            else:
+                break
+            point, eta, mean, loss = point + step, ahead, moved, tried
+        self._response, self._columns, self._point = response, columns, point
+        self._eta, self._mean = eta, mean
+        # How many sds of its usual prior each coefficient must lie from that prior's centre.
+        self.effects = _beyond_doubt(point, 2 * errors)
+
+    @np.errstate(all="ignore")
+    def within(self, codes: Array) -> tuple[Array, float]:
+        """Return the `effects` inside groups, and the sd that the groups must then have."""
+        codes = np.unique(codes, return_inverse=True)[1]
+        residuals, weights = self._response.linearised(self._eta, self._mean)
+        rows, total = np.vstack([self._columns, residuals]), np.bincount(codes, weights)
+        means = np.nan_to_num([np.bincount(codes, weights * x) / total for x in rows])
+        rows -= means[:, codes]
+        covariance = _covariance(rows[:-1], weights)
+        step = covariance @ (rows[:-1] @ (weights * rows[-1]))
+        freedom = len(codes) - len(total) - len(step)
+        dispersion = max(weights @ (rows[-1] - step @ rows[:-1]) ** 2 / freedom, _EDGE)
+        # A column may hardly vary inside groups, so that a fluke would be huge: ask for more.
+        doubts = special.stdtrit(freedom, 0.9995) * np.sqrt(dispersion * covariance.diagonal())
+        effects = _beyond_doubt(self._point + step, doubts)
+        return effects, self._spread(codes, np.where(effects > 1, step, 0) @ means[:-1])
+
+    def _spread(self, codes: Array, explained: Array) -> float:
+        """Return how far the groups must lie from the fit, as an sd on the scale of the link."""
+        response, link = self._response, LINKS[self._response.link]
+        trials, half = np.bincount(codes, response.trials), 0.5 * (response.variation != "loc")
+        observed, expected = (
+            (np.bincount(codes, x) + half) / (trials + 2 * half * (response.kind == "p"))
+            for x in (response.y, response.trials * self._mean)
+        )
+        shifts = link.forward(observed) - link.forward(expected) - explained
+        if not (known := np.isfinite(shifts)).any():
+            return 0.0
+        noise = response.dispersion(observed[codes]) * response.variance(observed) / trials
+        errors = np.sqrt(noise) / link.slope(link.forward(observed))
+        certain = _beyond_doubt(shifts - shifts[known].mean(), 2 * errors)
+        return float(np.sqrt(np.mean(certain[known] ** 2)))

@@ -1,0 +1,213 @@
+"""A formula's population terms: which columns stay, and their coefficients.
+
+The parameters are the coefficients as reported. A default prior belongs to a centred one, so it is
+written given the coefficients of the higher tiers, which keeps it linear and easy to draw from.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.errors import listed
+from harness.model.distributions import REAL
+from harness.model.expressions import Expr, Product, total
+from harness.model.tree import Input, Law, Output, unused
+from harness.spec import laws
+from harness.spec.basis import Basis
+from harness.spec.columns import CONSTANTS, Columns
+from harness.spec.defaults import Defaults, normal
+from harness.spec.inputs import Axis
+from harness.spec.naming import Naming
+from harness.spec.syntax import Node
+from harness.spec.terms import Column
+
+SHARED_PRIOR = "coefficients"
+# A product of variables this far from their origins may look aliased from rounding alone.
+_TOO_REMOTE = 1e10
+
+
+def identified(
+    design: list[Column], naming: Naming, rows: Array
+) -> tuple[Basis | None, list[Array]]:
+    """Drop each aliased column as R does, unless a stated prior holds it, and note which."""
+    columns = naming.builder.columns
+    values = [column.values(columns, rows) for column in design]
+    for column, x in zip(design, values, strict=True):
+        if len(column.parts) == 1 and not np.ptp(x) and not (design[0].parts and x.any()):
+            raise column.parts[0][0].error(
+                f"{column.label} is {x[0]:g} in every row, so it explains nothing."
+            )
+    if not design:
+        return None, []
+    basis = Basis.of(design, values, columns, rows)
+    empty: dict[int, str] = {}
+    dropped: dict[int, str] = {}
+    held: dict[int, str] = {}
+    for j, others in basis.aliases.items():
+        column = design[j]
+        prior = naming.claim(column.name, column.label) or naming.claim(SHARED_PRIOR)
+        if not values[j].any():
+            empty[j] = column.label
+        elif basis.remoteness[j] > _TOO_REMOTE:
+            raise column.parts[0][0].error(
+                f"{column.label} is so far from 0 that rounding hides whether it adds anything. "
+                "Subtract a typical value from its variables, under `columns`."
+            )
+        else:
+            cause = f"{column.label} (aliased with {listed([design[k].label for k in others], 4)})"
+            (held if prior and not prior.is_call("flat", "half_flat") else dropped)[j] = cause
+    for found, sentence in (
+        (empty, "Dropped {}: 0 in every row."),
+        (dropped, "Dropped {}. The remaining coefficients include what was dropped."),
+        (held, "Only the priors, not the data, identify {}."),
+    ):
+        if found:
+            naming.notes.append(
+                sentence.format(listed(list(found.values()), 4 if found is empty else 20))
+            )
+    gone = [*empty, *dropped]
+    if len(gone) == len(design):
+        return None, []
+    kept = [x for j, x in enumerate(values) if j not in gone]
+    return basis.without(gone) if gone else basis, kept
+
+
+class Population:
+    def __init__(self, naming: Naming, axis: Axis, basis: Basis, defaults: Defaults) -> None:
+        self.naming, self.axis, self.basis, self.defaults = naming, axis, basis, defaults
+        self.builder, self.inputs = naming.builder, naming.builder.inputs
+        self.names: list[str] = []
+        self._labels: list[str] = []
+        for column in basis.columns:
+            self.names.append(name := naming.name(column.name))
+            is_taken = column.label != name and column.label in naming.names
+            self._labels.append(f"`{column.label}`" if is_taken else column.label)
+        self._has_intercept = not basis.columns[0].parts
+        if self._has_intercept:
+            self._labels[0] = self.names[0]
+        # Each parameter so far: its columns, itself, and the name of its input along the rows.
+        self._added: list[tuple[list[int], Expr, str]] = []
+
+    def parts(self) -> list[Expr]:
+        """Add the coefficients, and return their parts of the predictor."""
+        naming = self.naming
+        blocks: dict[str, dict[int, Node]] = {}
+        singles: dict[int, Node] = {}
+        by_tier: dict[int, dict[int, Node]] = {}
+        for j, name in list(enumerate(self.names))[self._has_intercept :]:
+            stated = naming.claim(name, self._labels[j]) or naming.claim(SHARED_PRIOR)
+            prior = stated or self._default(j)
+            if name in naming.mentioned or (family := self._family(prior)) is None:
+                singles[j] = prior
+                naming.declare(name, prior)
+            elif not stated and self.basis.tiers[j] < self.basis.tiers.max():
+                by_tier.setdefault(self.basis.tiers[j], {})[j] = prior
+            else:
+                blocks.setdefault(family, {})[j] = prior
+        parts = [self._block(priors, is_centred=False) for priors in blocks.values()]
+        for j, prior in singles.items():
+            coefficient = naming.scalar(self.names[j], prior, self._labels[j])
+            column = self.basis.columns[j]
+            encoder = partial(column.values, rows=self.axis.rows)
+            item = Input(encoder(self.builder.columns), (self.axis.dim,))
+            x = self.inputs.add(f"x_{column.name}", item, encoder)
+            self._added.append(([j], coefficient, x.name))
+            parts.append(coefficient * x)
+        parts += [self._block(by_tier[tier], is_centred=True) for tier in sorted(by_tier)[::-1]]
+        if self._has_intercept:
+            parts.insert(0, self._intercept())
+        outputs = self.builder.outputs
+        self.builder.outputs = {name: outputs[name] for name in self.names} | outputs
+        return parts
+
+    def _family(self, prior: Node) -> str | None:
+        """Return what coefficients must have in common to be one vector, if this one can join."""
+        distribution, given = laws.written(prior, [])
+        if distribution.support is not REAL or distribution.name == "uniform":
+            return None
+        if len(given) > len(distribution.arguments):
+            return None
+        if all(n.value in {*self.naming.spec.prior, *CONSTANTS} for n in prior.free_names()):
+            return distribution.name
+        return "" if prior is self.naming.stated.get(SHARED_PRIOR) else None
+
+    def _default(self, j: int) -> Node:
+        centred, (means, sds), name = self.basis.centred, self.defaults.coefficients, self.names[j]
+        higher = [self._labels[k] for k in np.flatnonzero(centred.mixing[j]) if k != j]
+        if not self.basis.columns[j].parts:
+            remark = "at the predictors' means" * (len(self.names) > 1)
+        elif name in self.naming.mentioned:
+            # A prior of a higher tier may name it, so its own cannot depend on theirs.
+            means, sds, remark = centred.unmixing @ means, centred.as_reported(sds), ""
+        else:
+            remark = f"with {listed(higher, 3)} centred" * bool(higher)
+        return self.naming.default(name, normal(means[j], sds[j]), remark)
+
+    def _centred(self, law: Law, own: list[int], dim: str | None, name: str) -> Law:
+        """Move a default prior from the centred coefficients to the reported ones."""
+        shifts: list[Expr] = []
+        for members, parameter, x in self._added:
+            weights = self.basis.centred.mixing[np.ix_(own, members)]
+            if dim is None or weights.any():
+                dims = tuple(filter(None, (dim, parameter.dim)))
+                item = Input(weights.reshape([self.inputs.sizes[d] for d in dims]), dims)
+                ref = self.inputs.add(f"{x}_on_{name}" if dim else f"{x}_mean", item)
+                shifts.append(
+                    Product(dim, ref.name, parameter) if parameter.dim else ref * parameter
+                )
+        loc, scale = law.arguments
+        return replace(law, arguments=(loc - total(shifts), scale)) if shifts else law
+
+    def _block(self, priors: dict[int, Node], is_centred: bool) -> Expr:
+        """Add the coefficients that share a family of priors, as one vector."""
+        builder, inputs, rows = self.builder, self.inputs, self.axis.rows
+        members = [self.basis.columns[j] for j in priors]
+        dim = inputs.dimension("term", tuple(column.label for column in members))
+        name = inputs.claim(unused("beta", self.naming.names | inputs.taken))
+        first = next(iter(priors.values()))
+        if builder.is_data(first):
+            each = [laws.law_of(builder, prior, None, None, []) for prior in priors.values()]
+            arguments = [
+                inputs.add(
+                    f"{name}_{key}",
+                    Input(np.array([laws.fixed(builder, law.named[key]) for law in each]), (dim,)),
+                )
+                for key in each[0].named
+            ]
+            law = Law(each[0].distribution, tuple(arguments))
+        else:
+            law = laws.law_of(builder, first, None, name, [])
+        if is_centred:
+            law = self._centred(law, list(priors), dim, name)
+        vector = laws.add_parameter(builder, name, law, first, dim)
+        for position, (j, prior) in enumerate(priors.items()):
+            member, shown = self.names[j], self.naming.shown(prior)
+            builder.outputs[member] = Output(
+                member, self._labels[j], None, vector, True, shown, position
+            )
+            builder.makers[member] = partial(
+                builder.element, vector, position, f"{member}_position"
+            )
+
+        def encoder(columns: Columns) -> Array:
+            return np.column_stack([column.values(columns, rows) for column in members])
+
+        matrix = inputs.add("X", Input(encoder(builder.columns), (self.axis.dim, dim)), encoder)
+        self._added.append((list(priors), vector, matrix.name))
+        return Product(self.axis.dim, matrix.name, vector)
+
+    def _intercept(self) -> Expr:
+        builder, name = self.builder, self.names[0]
+        if stated := self.naming.claim(name):
+            return self.naming.scalar(name, stated)
+        prior = self._default(0)
+        self.inputs.taken.add(name)
+        law = self._centred(laws.law_of(builder, prior, None, name, []), [0], None, name)
+        ref = laws.add_parameter(builder, name, law, prior, None)
+        builder.outputs[name] = Output(name, name, None, ref, True, self.naming.shown(prior))
+        builder.makers[name] = lambda: ref
+        return ref
