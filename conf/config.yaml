@@ -44,6 +44,7 @@ hydra:
   callbacks:
     sweep:
       _target_: harness.cli.ledger.SweepStart
+  output_subdir: null   # the harness writes .hydra itself, once the run is whole
   job:
     name: ppl-harness
     chdir: false

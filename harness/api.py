@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from harness import configs, store
+from harness import configs
 from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
 from harness.fitting.progress import Progress
+from harness.fitting.storing import fit_into
+from harness.folders.attempt import attempt, inputs_of
 from harness.settings import BACKENDS, read_settings
 from harness.store import Run
 
@@ -79,12 +82,14 @@ def compare(
     With `output`, the run is also stored in that folder.
     """
     names = BACKENDS if backends == "all" else [backends] if isinstance(backends, str) else backends
-    prepared = job(model, data, names, overrides or {}, settings)
-    if output is not None:
-        store.forget(Path(output))
-    run = prepared.run()
-    if output is not None:
-        run.save(Path(output))
+    inputs = inputs_of({}, settings.get("contenders"))
+    with contextlib.nullcontext() if output is None else attempt(output, inputs) as held:
+        prepared = job(model, data, names, overrides or {}, settings)
+        inputs |= inputs_of(prepared.config, None)
+        if held:
+            held.inputs |= inputs
+        run = fit_into(held, prepared, {}) if held else prepared.run()
+    run.inputs = inputs
     return run
 
 

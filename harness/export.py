@@ -5,23 +5,23 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness import backends
+from harness.folders.output import Output
 from harness.model.tree import Model
-from harness.writing import write_file
 
 
-def export(model: Model, names: Iterable[str], folder: Path) -> list[str]:
-    files = {
-        "labels.json": json.dumps(
-            {dim: list(labels) for dim, labels in model.labels.items()}, indent=1
-        )
-    }
+def export(
+    model: Model, names: Iterable[str], folder: Path, inputs: Iterable[Path] = ()
+) -> list[str]:
+    labels = {dim: list(labels) for dim, labels in model.labels.items()}
+    groups = {"export": {"labels.json": json.dumps(labels, indent=1)}}
     for name in names:
         printer = backends.printer(name, model)
         program = printer.program()
-        files[printer.filename], files[f"run_{name}.py"] = program.source, printer.driver
-        files[f"{name}_data.json"] = json.dumps(
-            program.inputs, default=lambda array: array.tolist()
-        )
-    for name, content in files.items():
-        write_file(folder / name, content)
-    return sorted(files)
+        groups[f"export of {name}"] = {
+            printer.filename: program.source,
+            f"run_{name}.py": printer.driver,
+            f"{name}_data.json": json.dumps(program.inputs, default=lambda array: array.tolist()),
+        }
+    with Output(folder, inputs) as output:
+        output.commit(groups)
+    return sorted(name for files in groups.values() for name in files)

@@ -18,9 +18,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from harness.errors import InputError
+from harness.folders.output import Output
 from harness.settings import available_cores
 from harness.spec.schema import choice
-from harness.writing import to_csv, write_file
+from harness.writing import to_csv
 
 RACES = {"native": 1, "asian": 2, "black": 3, "pacific": 4, "white": 5}
 # The actions that count as approved, and as denied.
@@ -197,6 +198,8 @@ def write_counts(config: Mapping[str, Any], path: Path) -> str:
             "hmda.races: expected two different races, as in 'hmda.races=[black,white]'."
         )
     by = choice(config["by"], ("state", "county", "lender"), "hmda.by")
+    with Output(path.parent) as output:
+        output.check({path.name: None})
     table, left_out = count(
         str(config["files"]),
         by,
@@ -206,7 +209,8 @@ def write_counts(config: Mapping[str, Any], path: Path) -> str:
     reasons = [f"Left out {rows:,} rows: {reason}." for reason, rows in left_out.most_common()]
     if table.empty:
         raise InputError("\n".join(["No application is left to count.", *reasons]))
-    write_file(path, to_csv(table))
+    with Output(path.parent) as output:
+        output.commit({"counts": {path.name: to_csv(table)}})
     return "\n".join(
         [
             f"Counted {table['n'].sum():,} applications, by {by}.",

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from harness.agreement.posterior import Posterior
-from harness.errors import HarnessError, InputError, suggestion
-from harness.writing import to_csv, write_file
+from harness.errors import InputError, suggestion
+from harness.folders.attempt import output_for
+from harness.folders.output import recover
 
 if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT = 1
 RESULT = "result.json"
-_PREVIOUS = ".previous-result.json"
 SUMMARY_COLUMNS = [
     *("backend", "parameter", "mean", "sd", "mcse_mean", "q2.5", "q97.5"),
     *("hdi_low", "hdi_high", "ess_bulk", "ess_tail", "r_hat"),
@@ -55,6 +55,9 @@ class Run:
     files: dict[str, bytes]
     _posteriors: dict[str, Posterior] = field(default_factory=dict)
     folder: Path | None = None
+    # The files and stored runs that it was made from, which saving it must not replace.
+    inputs: frozenset[Path] = frozenset()
+    _stamps: dict[str, tuple[int, int] | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.result, self.analysis = _plain(self.result), _plain(self.analysis)
@@ -78,6 +81,12 @@ class Run:
         return int(self.result["exit_status"])
 
     @property
+    def has_failed(self) -> bool:
+        """Whether any part failed, even if the rest gave a verdict."""
+        statuses = [item["status"] for item in self.result["backends"].values()]
+        return self.exit_status == 1 or "failed" in statuses or bool(self.result.get("errors"))
+
+    @property
     def fitted(self) -> list[str]:
         """The contenders that have draws."""
         return [name for name, item in self.result["backends"].items() if item["draws"]]
@@ -96,9 +105,11 @@ class Run:
 
         if name not in self.fitted:
             raise InputError(f"The run has no draws of {name!r}.{suggestion(name, self.fitted)}")
-        posterior = self._posteriors.get(name) or netcdf.read(
-            Path(self.folder or "") / f"{name}.nc"
-        )
+        if (posterior := self._posteriors.get(name)) is None:
+            path = Path(self.folder or "") / f"{name}.nc"
+            if _stamp(path) != self._stamps.get(path.name):
+                raise InputError(f"{path} has changed since the run was opened. Load it again.")
+            posterior = netcdf.read(path)
         return self._posteriors.setdefault(name, posterior) if keep else posterior
 
     def draws(self, name: str | None = None) -> xr.DataTree:
@@ -116,55 +127,21 @@ class Run:
             raise AssertionError(repr(self))
 
     def save(self, folder: str | Path) -> None:
-        from harness.report import documents
+        """Store the run. It replaces only an earlier run's files, and only unedited ones."""
+        from harness.saving import save
 
-        folder = Path(folder)
-        for name in self.fitted:
-            self.posterior(name)
-        stale = forget(folder)
-        files: dict[str, bytes | str] = {
-            **self.files,
-            "summary.csv": to_csv(self.summary),
-            "analysis.json": json.dumps(self.analysis),
-        }
-        written = [write_file(folder / name, content) for name, content in files.items()]
-        for name in self.fitted:
-            written.append(
-                write_file(folder / f"{name}.nc", self.draws(name).to_netcdf(engine="h5netcdf"))
-            )
-        # The draws are safe before anything is made from them.
-        written += [write_file(folder / name, page) for name, page in documents(self).items()]
-        for path in {folder / name for name in stale} - set(written):
-            path.unlink(missing_ok=True)
-        sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in written}
-        write_file(folder / RESULT, to_json(self.result | {"files": sizes}))
-        (folder / _PREVIOUS).unlink(missing_ok=True)
-        self.folder = folder
+        with output_for(folder, self.inputs) as output:
+            save(self, output)
 
 
-def forget(folder: Path) -> list[str]:
-    """Mark a folder's run as unfinished, and return the draws and programs that it had written."""
-    path, previous = folder / RESULT, folder / _PREVIOUS
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if path.exists():
-            path.replace(previous)
-    except OSError as error:
-        raise HarnessError(
-            f"{folder} cannot hold the results: {error.strerror or error}"
-        ) from error
-    try:
-        names = json.loads(previous.read_bytes())["files"]
-        return [
-            name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())
-        ]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
 
 
 def load(folder: str | Path) -> Run:
     """Open a stored run. Draws are read when first asked for."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
+    recover(folder)
     if not (folder / RESULT).is_file():
         raise InputError(f"{folder} holds no finished run: it has no {RESULT}.")
     try:
@@ -186,7 +163,8 @@ def load(folder: str | Path) -> Run:
             summary,
             json.loads((folder / "analysis.json").read_bytes()),
             files,
-            folder=folder,
+            folder=folder.absolute(),
+            _stamps={name: _stamp(folder / name) for name in sizes if name.endswith(".nc")},
         )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The run in {folder} is damaged: {error}") from error

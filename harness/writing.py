@@ -1,12 +1,16 @@
 """Writes files whole, and CSV that a spreadsheet cannot mistake for formulas."""
 
+from __future__ import annotations
+
 import os
 import re
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = r"^(?!-[\d.]+(?:e[+-]?\d+)?$)(?=[=+\-@\t\r'])"
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Any, cast
@@ -16,12 +15,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from harness.cli import hints, ledger
+from harness.cli import hints, interruption, keys, ledger, reruns
 from harness.errors import HarnessError
 from harness.paths import CONF
 from harness.startup import uncollected
 
-INTERRUPTED = 130
 _MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError)
 # The exit status of each job that this process has begun.
 _statuses: list[int] = []
@@ -31,6 +29,7 @@ def _start_a_worker(config: DictConfig) -> None:
     """Let the slowest library load while this process does. More would delay an error message."""
     from harness.backends import pool
 
+    interruption.last_acts.append(pool.stop_all)
     chosen = config.get("backend") if config.task == "fit" else None
     for backend in ("pymc", "numpyro", "emcee", "stan"):
         if isinstance(chosen, DictConfig) and backend in list(chosen):
@@ -40,6 +39,11 @@ def _start_a_worker(config: DictConfig) -> None:
 
 def _perform(config: DictConfig) -> int:
     hydra_config = HydraConfig.get()
+    if hydra_config.mode == RunMode.RUN:
+        is_fit = config.task not in ("export", "report", "count_hmda")
+        reruns.at_stake[:] = [*reruns.at_stake, Path(hydra_config.runtime.output_dir)] * is_fit
+        keys.require_folder_used(False, hydra_config.overrides.hydra)
+        keys.require_read(config.task, hydra_config.overrides.task)
     # Counting needs none of the fitting code, whose imports would take a third of its time.
     if config.task == "count_hmda" and hydra_config.mode == RunMode.RUN:
         with uncollected():
@@ -57,12 +61,17 @@ def _perform(config: DictConfig) -> int:
     return perform(config)
 
 
+def _fail(message: str) -> None:
+    print(message, file=sys.stderr)
+    reruns.give_up(message)
+
+
 def _task(config: DictConfig) -> None:
     _statuses.append(1)
     try:
         _statuses[-1] = _perform(config)
     except HarnessError as error:
-        print(error, file=sys.stderr)
+        _fail(str(error))
 
 
 def _run() -> int:
@@ -77,7 +86,7 @@ def _run() -> int:
     except Exception as error:
         failure = 1
         if isinstance(error, _MISTAKES) and not _statuses:
-            print(hints.explain(error, sys.argv), file=sys.stderr)
+            _fail(hints.explain(error, sys.argv))
         elif ledger.sweeps:
             # The jobs that finished are still reported.
             print(f"The launcher failed: {str(error).strip()[:600]}", file=sys.stderr)
@@ -93,15 +102,14 @@ def _run() -> int:
 def exit_status() -> int:
     # Hydra then raises its errors, rather than printing them and leaving.
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    status = 1
     try:
         status = _run()
     except HarnessError as error:
-        print(error, file=sys.stderr)
-        status = 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        status = INTERRUPTED
+        _fail(str(error))
+    finally:
+        if status:
+            reruns.give_up("The command failed before the fit.")
     return status

@@ -2,13 +2,17 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-FOLDER = ".jobs"
+from harness.cli import interruption, keys, reruns
+from harness.errors import HarnessError
+
+FOLDER = reruns.LEDGER
 # The folders of the sweeps that this process has started.
 sweeps: list[Path] = []
 
@@ -24,10 +28,18 @@ def _planned(config: DictConfig) -> list[list[str]]:
 
 class SweepStart(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        sweeps.append(folder := Path(config.hydra.sweep.dir).absolute())
+        folder = Path(config.hydra.sweep.dir).absolute()
+        try:
+            keys.require_folder_used(True, config.hydra.overrides.hydra)
+            reruns.begin_sweep(folder)
+        except HarnessError as error:
+            print(error, file=sys.stderr)
+            # Hydra would make a warning of any Exception, and carry on.
+            sys.exit(1)
+        if "Joblib" in config.hydra.launcher.get("_target_", ""):
+            interruption.prepare_for_joblib()
+        sweeps.append(folder)
         shutil.rmtree(folder / FOLDER, ignore_errors=True)
-        for name in ("sweep.json", "sweep.csv", "report.html"):
-            (folder / name).unlink(missing_ok=True)
         (folder / FOLDER).mkdir(parents=True)
         (folder / FOLDER / "plan.json").write_text(json.dumps(_planned(config)))
 

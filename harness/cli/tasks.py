@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import traceback
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -16,15 +17,19 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from harness import configs, store
-from harness.cli import ledger
+from harness.cli import keys, ledger, reruns
 from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
-from harness.report import terminal
+from harness.fitting.progress import Progress
+from harness.fitting.storing import fit_into
+from harness.folders.attempt import attempt, inputs_of
+from harness.folders.manifest import HYDRA_FILES
+from harness.folders.output import Files, Output
+from harness.report import ci, terminal
 from harness.settings import available_cores, read_settings
+from harness.spec.build import Problem, build
 from harness.spec.schema import choice
 from harness.writing import to_csv, write_file
-
-TASKS = ("fit", "export", "report", "count_hmda")
 
 
 def _overridden() -> list[str]:
@@ -63,7 +68,7 @@ def _jobs_at_once() -> int:
     return jobs if "LocalLauncher" in target else 1
 
 
-def _job(config: dict[str, Any], progress: terminal.Display, swept: dict[str, str]) -> Job:
+def _job(config: dict[str, Any], output: Output, progress: Progress, swept: dict[str, str]) -> Job:
     model, origin = _model(config)
     settings = read_settings(config)
     check = (
@@ -76,29 +81,57 @@ def _job(config: dict[str, Any], progress: terminal.Display, swept: dict[str, st
         check=check,
         cores=max(1, min(settings.cores, available_cores() // _jobs_at_once())),
     )
+    output.inputs |= inputs_of(model, None)
     job = Job(model, origin, settings, progress)
-    for key in _overridden():
-        if key.startswith("model.prior.") and job.problem:
-            job.problem.require_used(key.removeprefix("model.prior."))
+    if job.problem:
+        _require_priors_used(job.problem)
     return job
 
 
-def _fit(job: Job, folder: Path) -> store.Run:
-    store.forget(folder)
-    run = job.run()
-    run.result["shared_cores"] = _jobs_at_once() > 1
-    job.progress.step("Writing the results")
-    run.save(folder)
+def _require_priors_used(problem: Problem) -> None:
+    for key in _overridden():
+        if key.startswith("model.prior."):
+            problem.require_used(key.removeprefix("model.prior."))
+
+
+def _hydra_files(given: DictConfig) -> Mapping[str, Files]:
+    """Return what Hydra would have written at the start, over the record of an earlier run."""
+    hydra = HydraConfig.get()
+    parts = (given, HydraConfig.instance().cfg, hydra.overrides.task)
+    files = dict(zip(HYDRA_FILES, map(OmegaConf.to_yaml, parts), strict=True))
+    return {} if hydra.output_subdir else {"hydra": files}
+
+
+def _finished(job: Job, output: Output) -> store.Run | None:
+    try:
+        run = store.load(output.folder)
+    except InputError:
+        return None
+    if run.has_failed or run.result["fingerprint"] != job.fingerprint():
+        return None
+    # The old verdict was withdrawn when the sweep began, and has turned out to hold.
+    verdicts = {"junit.xml": ci.junit(run), "summary.md": ci.markdown(run)}
+    missing = {name: x for name, x in verdicts.items() if output.is_replaceable(name)}
+    output.commit({"notice": missing})
     return run
 
 
-def _finished(job: Job, folder: Path) -> store.Run | None:
-    try:
-        run = store.load(folder)
-    except InputError:
-        return None
-    has_failed = any(item["status"] == "failed" for item in run.result["backends"].values())
-    return run if run.result["fingerprint"] == job.fingerprint() and not has_failed else None
+def _fit(
+    given: DictConfig, folder: Path, progress: Progress, swept: dict[str, str] | None
+) -> tuple[store.Run, bool]:
+    """Return the run, and whether it was a sweep's job that was already done."""
+    config = _fit_keys(_resolved(given))
+    reruns.at_stake.clear()
+    with attempt(folder, inputs_of({}, config.get("contenders"))) as output:
+        job = _job(config, output, progress, swept or {})
+        if swept is not None and (old := _finished(job, output)):
+            return old, True
+        return fit_into(output, job, _hydra_files(given), shared_cores=_jobs_at_once() > 1), False
+
+
+def _require_own_folder(home: Path, name: str, number: int) -> None:
+    if name != str(number) and any(x.get("folder") == name for x in ledger.entries(home)):
+        raise InputError(f"another job has the folder {name}. Mend hydra.sweep.subdir.")
 
 
 def _in_sweep(config: DictConfig, folder: Path) -> int:
@@ -111,11 +144,12 @@ def _in_sweep(config: DictConfig, folder: Path) -> int:
     )
     try:
         with terminal.Display(label) as display:
-            if (rest := _resolved(config)).pop("task") != "fit":
+            if config.task != "fit":
                 raise InputError("only task=fit can be swept.")
-            job = _job(_fit_keys(rest), display, plan[number])
-            old = _finished(job, folder)
-            run = old or _fit(job, folder)
+            keys.require_read("fit", hydra.overrides.task)
+            _require_own_folder(home, entry["folder"], number)
+            run, old = _fit(config, folder, display, plan[number])
+        entry["folder"] = os.path.relpath(run.folder or folder, home.resolve())
         outcome = f"{terminal.headline(run)}{' (already done)' if old else ''}"
     except Exception as error:
         if not isinstance(error, HarnessError):
@@ -136,7 +170,7 @@ def _resolved(config: DictConfig) -> dict[str, Any]:
 
 
 def _fit_keys(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in config.items() if key not in configs.TASK_KEYS}
+    return {key: value for key, value in config.items() if key not in ("task", *configs.TASK_KEYS)}
 
 
 def perform(given: DictConfig) -> int:
@@ -144,14 +178,14 @@ def perform(given: DictConfig) -> int:
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         return _in_sweep(given, folder)
     config = _resolved(given)
-    task = choice(config.pop("task"), TASKS, "task")
+    task = choice(config.pop("task"), keys.TASKS, "task")
     if task == "report":
         return _report_again(config["run"])
     if task == "export":
         _export(_fit_keys(config), folder)
     else:
         with terminal.Display() as display:
-            run = _fit(_job(_fit_keys(config), display, {}), folder)
+            run, _ = _fit(given, folder, display, None)
         terminal.show_run(run)
         return run.exit_status
     return 0
@@ -160,10 +194,11 @@ def perform(given: DictConfig) -> int:
 def _export(config: dict[str, Any], folder: Path) -> None:
     from harness.export import export
     from harness.optimize.stable import stabilised
-    from harness.spec.build import build
 
-    model = stabilised(build(*_model(config)).model)
-    names = export(model, read_settings(config).backend, folder)
+    model, origin = _model(config)
+    _require_priors_used(problem := build(model, origin))
+    backends = read_settings(config).backend
+    names = export(stabilised(problem.model), backends, folder, inputs_of(model, None))
     print(f"Wrote {', '.join(names)} to {folder}")
 
 
@@ -176,7 +211,9 @@ def _report_again(location: Any) -> int:
     if (folder / ledger.FOLDER / "plan.json").is_file():
         conclude_sweep(folder)
     else:
-        write_file(folder / "report.html", run_page(run := store.load(folder)))
+        run = store.load(folder)
+        with Output(folder) as output:
+            output.commit({"page": {"report.html": run_page(run)}})
         terminal.show_run(run)
     return 0
 
@@ -186,8 +223,15 @@ def conclude_sweep(folder: Path) -> int:
     from harness.sweep import gather
 
     sweep = gather(folder, ledger.entries(folder))
-    write_file(folder / "sweep.csv", to_csv(sweep.table()))
-    write_file(folder / "report.html", sweep_page(sweep))
-    write_file(folder / "sweep.json", store.to_json(sweep.record()))
+    groups = {
+        "sweep": {"sweep.csv": to_csv(sweep.table()), "report.html": sweep_page(sweep)},
+        "verdict": {"sweep.json": store.to_json(sweep.record())},
+        "earlier": {},
+    }
+    with reruns.holding(folder) as output:
+        if not any(point.runs for point in sweep.points) and (folder / "sweep.csv").exists():
+            print("No job finished, so the earlier table and report stay.", file=sys.stderr)
+            groups = {"verdict": groups["verdict"]}
+        output.commit(groups)
     terminal.show_sweep(sweep)
     return sweep.exit_status

@@ -24,6 +24,7 @@ from harness.backends import pool
 from harness.errors import InputError, listed
 from harness.fitting import by_hand, densities, matching, rounds, stored
 from harness.fitting.by_hand import ByHand
+from harness.fitting.capacity import require_memory
 from harness.fitting.contender import Contender, Live, guarded
 from harness.fitting.generated import Generated
 from harness.fitting.offer import read_json
@@ -85,6 +86,7 @@ class Job:
         self.problem = build(config, origin, frame) if has_spec else None
         self.plain = stabilised(self.problem.model) if self.problem else None
         self.requests = analysis.read_requests(self.problem) if self.problem else None
+        require_memory(self.plain, settings)
         self.tuning: Tuning | None = None
         self.contenders: list[Contender] = []
         self.coverage = Coverage()

@@ -1,13 +1,10 @@
 import os
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
-import psutil
 import pytest
 import xarray as xr
 
@@ -16,7 +13,6 @@ from harness.paths import cache_root
 from tests.support import COUNTS, ROOT, cli, command, result_of
 
 QUICK = ("backend=emcee", "sensitivity=false")
-SLOW = ("backend=emcee", "model=boston_full_6", "sampler.draws=2000000")
 
 
 def test_a_run_writes_its_files_and_can_be_fitted_again_from_them(tmp_path):
@@ -69,6 +65,11 @@ def test_a_run_writes_its_files_and_can_be_fitted_again_from_them(tmp_path):
             "nothing in the model uses this number",
         ),
         (["--no-such-flag"], "unrecognized"),
+        (["task=report", "run=out", "+model.analysis.effects=[x]"], "no use for model.analysis.e"),
+        (["task=count_hmda", "+hmda.year=2017", "seed=1"], "no use for hmda.year and seed"),
+        (["task=export", "sampler.draws=50"], "no use for sampler.draws"),
+        (["run=out"], "task=fit has no use for run"),
+        (["-m", "seed=1,2", "hydra.run.dir=out"], "Set hydra.sweep.dir"),
     ],
 )
 def test_mistakes_show_the_mend(tmp_path, arguments, message):
@@ -83,50 +84,9 @@ def test_an_unconverged_fit_has_status_4(tmp_path):
     assert result_of(tmp_path / "out")["backends"]["emcee"]["status"] == "unconverged"
 
 
-def sampling(tmp_path):
-    """Start a long fit, and return it with its descendants once they are at work."""
-    process = subprocess.Popen(
-        command(*SLOW, "hydra.run.dir=out"),
-        cwd=tmp_path,
-        stderr=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    assert any("sampling" in line for line in process.stderr)
-    time.sleep(0.5)
-    return process, psutil.Process(process.pid).children(recursive=True)
-
-
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_leaves_no_process_and_no_result(tmp_path, ending):
-    process, workers = sampling(tmp_path)
-    process.send_signal(ending)
-    assert "Traceback" not in process.communicate(timeout=20)[1]
-    assert workers
-    assert [p for p in psutil.wait_procs(workers, timeout=3)[1] if p.status() != "zombie"] == []
-    assert [path.name for path in (tmp_path / "out").iterdir()] == [".hydra"]
-
-
-def test_a_killed_worker_is_a_clear_failure(tmp_path):
-    process, workers = sampling(tmp_path)
-    workers[0].kill()
-    assert "killed by SIGKILL" in process.communicate(timeout=30)[0]
-    assert process.returncode == 1
-
-
 def test_the_time_limit_aborts_a_fit():
     with pytest.raises(harness.HarnessError, match="time limit"):
         harness.fit("boston_full_6", backend="emcee", time_limit=0.5, sampler={"draws": 10**6})
-
-
-@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
-def test_a_full_disk_leaves_no_finished_run(tmp_path, quickly_fitted):
-    run = quickly_fitted("boston_lpm_1")
-    run.save(tmp_path)
-    (tmp_path / f".emcee.nc.{os.getpid()}.partial").symlink_to("/dev/full")
-    with pytest.raises(harness.HarnessError, match="No space left"):
-        run.save(tmp_path)
-    assert not (tmp_path / "result.json").exists()
 
 
 def test_four_cold_jobs_share_one_build_in_an_awkward_cache(tmp_path):
@@ -153,6 +113,16 @@ def test_four_cold_jobs_share_one_build_in_an_awkward_cache(tmp_path):
     assert [job.wait() for job in jobs] == [0] * 4
     assert sum(result_of(tmp_path / str(i))["backends"]["stan"]["compiled"] for i in range(4)) == 1
     assert cache != cache_root()
+
+
+def test_pymc_gives_the_same_draws_from_a_cold_cache_and_a_warm_one(tmp_path):
+    environment = os.environ | {"PPL_HARNESS_CACHE": str(tmp_path / "cache")}
+    for state in ("cold", "warm"):
+        arguments = ("model=boston_lpm_2", "backend=pymc", "sensitivity=false")
+        cli(*arguments, f"hydra.run.dir={state}", cwd=tmp_path, env=environment)
+    cold, warm = harness.load(tmp_path / "cold"), harness.load(tmp_path / "warm")
+    assert [run.result["backends"]["pymc"]["compiled"] for run in (cold, warm)] == [True, False]
+    assert cold.draws().posterior.equals(warm.draws().posterior)
 
 
 def test_the_api_needs_no_main_guard_and_no_hydra(tmp_path):

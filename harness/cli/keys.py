@@ -1,0 +1,51 @@
+"""Refuses a setting on the command line that the task would ignore."""
+
+import re
+from collections.abc import Iterable
+
+from harness.errors import InputError, listed
+
+TASKS = ("fit", "export", "report", "count_hmda")
+# For each task: the keys that it reads, and what to tell someone who gave another.
+_READS = {
+    "fit": (
+        r"(?!(run|hmda)\b)",
+        (
+            "`run` is for task=report, and `hmda` for task=count_hmda. The output folder is"
+            " hydra.run.dir."
+        ),
+    ),
+    "export": (
+        r"(?!model\.analysis\b)(model|backend|sd_prior)\b",
+        "It writes the plain programs, from `model`, `sd_prior` and `backend` alone.",
+    ),
+    "report": (
+        r"run$",
+        (
+            "It shows the run as it was stored. To change that, fit again with `--config-dir FOLDER"
+            " model=spec`."
+        ),
+    ),
+    "count_hmda": (r"hmda($|\.(files|by|races|definition)$)", "It reads only `hmda`'s own keys."),
+}
+
+
+def keys_of(overrides: Iterable[str]) -> list[str]:
+    return [override.lstrip("+~").partition("=")[0] for override in overrides]
+
+
+def require_read(task: object, overrides: Iterable[str]) -> None:
+    if task not in TASKS:
+        return
+    pattern, advice = _READS[str(task)]
+    keys = keys_of(overrides)
+    if ignored := [key for key in keys if key != "task" and not re.match(pattern, key)]:
+        raise InputError(f"task={task} has no use for {listed(ignored)}. {advice}")
+
+
+def require_folder_used(is_sweep: bool, overrides: Iterable[str]) -> None:
+    """Otherwise the results would go elsewhere, and CI would read what the folder held before."""
+    used, other = ("sweep", "run") if is_sweep else ("run", "sweep")
+    keys = keys_of(overrides)
+    if f"hydra.{other}.dir" in keys and f"hydra.{used}.dir" not in keys:
+        raise InputError(f"A {used} has no use for hydra.{other}.dir. Set hydra.{used}.dir.")

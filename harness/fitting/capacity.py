@@ -1,0 +1,110 @@
+"""Refuses a fit whose first round of draws cannot fit in memory or on the disk.
+
+The estimates err low, so that what is refused could not have run. Later rounds are held to a
+budget of their own, in `contender`.
+"""
+
+import contextlib
+import resource
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from harness.errors import InputError
+from harness.fitting.contender import FIRST_DRAWS
+from harness.folders.attempt import inputs_of
+from harness.model.tree import Model
+from harness.settings import Settings
+
+_BYTES = 8
+# The diagnostics rank, sort and transform one quantity's draws at a time.
+_WORKING_COPIES = 6
+_MEND = "Lower sampler.draws or sampler.chains, or fit fewer backends at once."
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def _limits() -> Iterator[int]:
+    """Yield the limits on memory that a shell, a container or Slurm has set."""
+    for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield limit
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with contextlib.suppress(OSError, ValueError):
+                    yield int((_CGROUPS / controller / folder.relative_to("/") / name).read_text())
+
+
+def free_memory() -> int:
+    return min([psutil.virtual_memory().available + psutil.swap_memory().free, *_limits()])
+
+
+def _held_by_a_sampler(backend: str, settings: Settings) -> int:
+    """Return how many points a backend's worker holds at once, kept or not."""
+    sampler = settings.sampler
+    warmup, at_once = sampler.warmup or 0, min(sampler.chains, settings.cores)
+    unthinned = min(sampler.draws or FIRST_DRAWS, FIRST_DRAWS) * sampler.thin
+    if backend == "pymc":
+        return sampler.chains * unthinned + at_once * warmup
+    if backend == "numpyro":
+        return 2 * at_once * unthinned
+    # A stage of tuned emcee's warm-up keeps 20 walkers for a tenth of its steps.
+    return 2 * at_once * warmup if backend == "emcee" and sampler.name == "tuned" else 0
+
+
+def _size(count: float) -> str:
+    for unit in ("MB", "GB", "TB"):
+        count /= 1e6 if unit == "MB" else 1e3
+        if count < 1000:
+            break
+    return f"{count:,.{int(count < 10)}f} {unit}"
+
+
+def _shape(model: Model | None, settings: Settings) -> tuple[int, int, int, str]:
+    """Return the draws, their width, the bytes that all contenders keep, and those in words.
+
+    With no model, the programs' sizes are unknown, and each counts as one quantity.
+    """
+    entries = {
+        k: x.get("path") if isinstance(x, dict) else x for k, x in settings.contenders.items()
+    }
+    programs = sum(path.is_file() for path in inputs_of({}, entries))
+    dimension, width, backends = 1, 1, 0
+    if model:
+        dimension, backends = model.dimension, len(settings.backend)
+        width = sum(len(model.labels[item.dim]) if item.dim else 1 for item in model.outputs)
+    count = settings.sampler.chains * (settings.sampler.draws or FIRST_DRAWS)
+    words = f"{count:,} draws of {width:,} {'quantities' if width > 1 else 'quantity'}"
+    if backends + programs > 1:
+        words += f" for each of {backends + programs} contenders"
+    # A program written by hand may report no more than the parameters.
+    return count, width, _BYTES * count * (width * backends + dimension * programs), words
+
+
+def require_memory(model: Model | None, settings: Settings) -> None:
+    count, width, kept, words = _shape(model, settings)
+    # Draws are copied when they are joined up, and each repeat has a set of its own.
+    copies = _BYTES * count * (width * (1 + (settings.repeats > 1)) + _WORKING_COPIES)
+    points = max((_held_by_a_sampler(name, settings) for name in settings.backend), default=0)
+    held = _BYTES * points * model.dimension if model else 0
+    if (needed := kept + max(copies, held)) <= (free := free_memory()):
+        return
+    mend = _MEND
+    if model and held > kept + copies:
+        words = f"The warm-up and unthinned draws of {model.dimension:,} parameters"
+        mend = "Lower sampler.warmup or sampler.thin."
+    raise InputError(
+        f"{words} need at least {_size(needed)} of memory, but {_size(free)} is free. {mend}"
+    )
+
+
+def require_disk(model: Model | None, settings: Settings, folder: Path) -> None:
+    _, _, kept, words = _shape(model, settings)
+    if kept > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{words} need {_size(kept)} on the disk, but {folder} has {_size(free)} free. {_MEND}"
+        )

@@ -1,0 +1,29 @@
+"""Runs a job whose results go to a folder."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness import saving
+from harness.fitting.capacity import require_disk
+from harness.fitting.job import Job
+from harness.fitting.record import _files
+from harness.folders.output import Files, Output
+from harness.store import Run
+
+
+def fit_into(output: Output, job: Job, extras: Mapping[str, Files], **facts: Any) -> Run:
+    """Fit only if the results can be stored. `extras` go beside them, and `facts` in the record."""
+    draws = [f"{contender.name}.nc" for contender in job.contenders]
+    output.check(
+        {
+            **dict.fromkeys([*saving.ALWAYS, *draws]),
+            **(_files(job) if any(output.folder.iterdir()) else {}),
+            **{name: content for group in extras.values() for name, content in group.items()},
+        }
+    )
+    require_disk(job.plain, job.settings, output.folder)
+    run = job.run()
+    run.result |= facts
+    job.progress.step("Writing the results")
+    saving.save_fresh(run, output, extras)
+    return run
