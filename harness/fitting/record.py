@@ -40,7 +40,7 @@ def _dependence_path(contender: Contender) -> str:
     return f"model/dependence{suffix}.npz"
 
 
-def _files(job: Job) -> dict[str, bytes]:
+def files_of(job: Job) -> dict[str, bytes]:
     files = {_dependence_path(c): c.dependence.to_bytes() for c in job.contenders if c.dependence}
     for contender in job.live:
         path, program = _program_path(contender), contender.program
@@ -89,7 +89,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
         for name, posterior in posteriors.items()
     }
     unmatched = {name: names for name, names in unmatched.items() if names and len(posteriors) > 1}
-    problem, files = job.problem, _files(job)
+    problem, files = job.problem, files_of(job)
     findings, errors = _analyse(job)
     verdict = verdict.after(errors)
     dependences = {c.name: _dependence_path(c) for c in job.contenders if c.dependence}

@@ -6,7 +6,7 @@ from typing import Any
 from harness import saving
 from harness.fitting.capacity import require_disk
 from harness.fitting.job import Job
-from harness.fitting.record import _files
+from harness.fitting.record import files_of
 from harness.folders.output import Files, Output
 from harness.store import Run
 
@@ -17,7 +17,7 @@ def fit_into(output: Output, job: Job, extras: Mapping[str, Files], **facts: Any
     output.check(
         {
             **dict.fromkeys([*saving.ALWAYS, *draws]),
-            **(_files(job) if any(output.folder.iterdir()) else {}),
+            **(files_of(job) if any(output.folder.iterdir()) else {}),
             **{name: content for group in extras.values() for name, content in group.items()},
         }
     )
