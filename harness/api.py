@@ -108,5 +108,7 @@ def fit(
     """
     run = compare(model, data, backends=backend, overrides=overrides, output=output, **settings)
     if run.exit_status == 1:
-        raise HarnessError("\n".join(run.result["explanation"]))
+        error = HarnessError("\n".join(run.result["explanation"]))
+        error.run = run
+        raise error
     return run

@@ -5,10 +5,14 @@ import sys
 import traceback
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 
 class HarnessError(Exception):
     """Something went wrong, and the message says what."""
+
+    # The Run, with whatever draws it has, if a fit got that far.
+    run: Any = None
 
 
 class InputError(HarnessError):

@@ -49,11 +49,9 @@ def undetermined(
     posterior: Posterior, dependence: Dependence | None, wanted: Array, known: Array
 ) -> Array:
     """Mark those of the wanted quantities that are not shown to be functions of the known."""
-    if not wanted.any():
-        return wanted
-    if dependence and dependence.steps is not None:
-        return _by_steps(posterior, dependence.steps, wanted, known)
-    return _by_draws(posterior, wanted, known)
+    if wanted.any() and dependence and dependence.steps is not None:
+        wanted = _by_steps(posterior, dependence.steps, wanted, known)
+    return _by_draws(posterior, wanted, known) if wanted.any() else wanted
 
 
 def _unit(rows: Array) -> Array:

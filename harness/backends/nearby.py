@@ -5,7 +5,7 @@ import numpy as np
 from harness.arrays import Array
 
 # In posterior sds: short enough for any function to look straight, and far above rounding.
-STEP = 1e-5
+STEP = 1e-6
 # Steps that are kept back, to try a relation that was found from the others.
 HELD_OUT = 20
 # Finding the relations takes time that grows as the cube of the dimension.

@@ -13,7 +13,6 @@ import numpy as np
 
 from harness import backends
 from harness.agreement import relations
-from harness.agreement.coverage import HIDDEN
 from harness.agreement.posterior import Posterior, Variable
 from harness.arrays import Array, Values
 from harness.backends import pool
@@ -100,6 +99,7 @@ class ByHand(Live):
         self.sources = Sources(path, source, backend == "stan")
         # What it samples, under the shared names. Known once it is loaded.
         self.parameters: list[str] = []
+        self._has_point = False
 
     def start(self) -> None:
         self._worker = pool.private_worker(self.program.backend)
@@ -110,10 +110,10 @@ class ByHand(Live):
 
     def load(self) -> None:
         super().load()
+        own = self.request("parameters")[0]
+        self._has_point = POINT in own
         self.parameters = [
-            HIDDEN if own == POINT else name
-            for own in self.request("parameters")[0]
-            for name in _listed(self._shared_name(own))
+            name for x in own if x != POINT for name in _listed(self._shared_name(x))
         ]
 
     def _shared_name(self, own: str) -> str | list[str]:
@@ -193,21 +193,29 @@ class ByHand(Live):
         return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
 
     def survey(self) -> None:
-        """Ask the program which files it loaded, and how its quantities depend on one another."""
-        posterior = self.posterior
-        assert posterior is not None
+        """Ask the program which files it loaded, and mark the quantities that it samples."""
+        assert self.posterior is not None
+        self.sources.saw(self.request("files")[0])
         declared = {v.name for v in variables_of(self.model) if v.sampled} if self.model else set()
         declared |= set(self.parameters)
-        is_parameter = np.array(
-            [
-                v.name in declared or v.label in declared
-                for v in posterior.variables
-                for _ in v.labels
-            ]
-        )
-        self.dependence = relations.Dependence(is_parameter, None)
-        values = self.request("nearby", replace(self.plan, seed=self.seed(0)))[0]
-        self.sources.saw(self.request("files")[0])
+        marks = [
+            v.name in declared or v.label in declared
+            for v in self.posterior.variables
+            for _ in v.labels
+        ]
+        # Until `trace` shows otherwise, a point may hold more than the program reports of it.
+        self.dependence = relations.Dependence(np.array(marks), None, self._has_point)
+
+    def trace(self) -> None:
+        """Find how its quantities depend on one another. Failing that, its draws must show it."""
+        posterior = self.posterior
+        assert posterior is not None
+        assert self.dependence is not None
+        try:
+            values = self.request("nearby", replace(self.plan, seed=self.seed(0)))[0]
+        except BackendError as error:
+            self.progress.notice(f"{self.name} could not be evaluated near a draw: {error}")
+            return
         if values is None:
             return
         points = values.pop(POINT, None)
@@ -218,7 +226,7 @@ class ByHand(Live):
             steps = np.diff(np.concatenate([found[v.name][0, 0].T for v in posterior.variables]))
         smooth = steps[relations.is_smooth(posterior, steps)]
         hides = points is not None and not relations.follow(np.diff(points.T), smooth).all()
-        self.dependence = relations.Dependence(is_parameter, steps, hides)
+        self.dependence = replace(self.dependence, steps=steps, hides=hides)
 
     def _as_reported(
         self, flat: dict[str, Array], rng: np.random.Generator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection
 
 import numpy as np
@@ -24,6 +25,8 @@ def check_waived(names: Collection[str], contenders: list[Contender], model: Mod
     """Refuse a name that nobody has. A program that could not be loaded may have any."""
     known = [text for o in model.outputs for text in (o.name, o.label)] if model else []
     for contender in contenders:
+        if not isinstance(contender, Generated):
+            known.append(coverage.HIDDEN)
         if isinstance(contender, ByHand):
             if contender.error:
                 return
@@ -74,25 +77,39 @@ def _fail_strangers(contenders: list[Contender], drawn: dict[str, Posterior]) ->
             )
 
 
+def _needs_tracing(contender: Contender, everywhere: set[tuple[str, int]]) -> bool:
+    """Whether it samples something that another contender lacks, or that a later one may."""
+    posterior, dependence = contender.posterior, contender.dependence
+    if posterior is None or contender.error:
+        return False
+    if contender.settings.check.baseline or (dependence and dependence.hides):
+        return True
+    marks = dependence.is_parameter if dependence else posterior.sampled
+    return not everywhere.issuperset(itertools.compress(posterior.keys, marks))
+
+
 def match(contenders: list[Contender], model: Model | None) -> Coverage:
     """Return what a comparison will cover. If that is too little, there are no more rounds."""
     settings = contenders[0].settings
     generated = [c for c in contenders if isinstance(c, Generated)]
-    if model and (posterior := next((c.posterior for c in generated if c.posterior), None)):
-        dependence = _dependence_of(model, posterior, settings.seed)
-        for backend in generated:
-            backend.dependence = dependence
-    for contender in contenders:
-        if isinstance(contender, ByHand):
-            guarded(contender, contender.survey)
-    if len(generated) == len(contenders):
-        return Coverage(waived=settings.check.waive)
+    ports = [c for c in contenders if isinstance(c, ByHand)]
+    if len(generated) == len(contenders) and not settings.check.baseline:
+        return Coverage()
+    for port in ports:
+        guarded(port, port.survey)
     _fail_strangers(contenders, {c.name: c.posterior for c in contenders if c.posterior})
-    found = coverage.assess(
-        {c.name: c.posterior for c in contenders if c.posterior and not c.error},
-        {c.name: c.dependence for c in contenders},
-        settings.check.waive,
-    )
+    drawn = {c.name: c.posterior for c in contenders if c.posterior and not c.error}
+    if not drawn:
+        return Coverage()
+    everywhere = set.intersection(*(set(posterior.keys) for posterior in drawn.values()))
+    for port in ports:
+        if _needs_tracing(port, everywhere):
+            port.trace()
+    if model and (needy := [c for c in generated if _needs_tracing(c, everywhere)]):
+        dependence = _dependence_of(model, drawn[needy[0].name], settings.seed)
+        for backend in needy:
+            backend.dependence = dependence
+    found = coverage.assess(drawn, {c.name: c.dependence for c in contenders}, settings.check.waive)
     for contender in contenders:
         # A baseline's draws are for a later comparison, whatever comes of this one.
         if isinstance(contender, Live) and not found.is_whole and not settings.check.baseline:

@@ -53,6 +53,8 @@ def table_inputs(columns: Columns, first_index: int) -> dict[str, Any]:
             else:
                 values = table.numbers(name)[rows]
         except InputError:
+            if columns.declared(node):
+                raise
             continue  # If the program needs it, the error then lists what is on offer.
         if np.isfinite(values).all():
             is_whole = (values == np.round(values)).all() and np.abs(values).max(initial=0) < 2**31

@@ -14,6 +14,7 @@ def junit(run: Run) -> str:
         cases.append((f"{name}: density parity", parity, item["parity"]["detail"]))
         outcome = {"ok": None, "failed": "error"}.get(item["status"], "failure")
         cases.append((f"{name}: convergence", outcome, item["error"] or " ".join(item["problems"])))
+    cases += [("analyses", "error", message) for message in result.get("errors", ())]
     agreement = {"agree": None, None: "skipped"}.get(run.verdict, "failure")
     cases.append(
         ("agreement", agreement, " ".join([f"{tables.headline(run)}:", *result["explanation"]]))

@@ -9,7 +9,7 @@ from pytensor.compile.mode import Mode
 
 from harness.arrays import Values
 from harness.backends import nearby
-from harness.backends.protocol import Batch, Plan, imported_files
+from harness.backends.protocol import Batch, Densities, Plan, Probe, imported_files
 from harness.backends.pymc.runner import PyMCRunner
 
 # Enough for a rough sd of each coordinate.
@@ -30,6 +30,16 @@ class PyMCPort(PyMCRunner):
 
     def files(self) -> list[str]:
         return imported_files()
+
+    def log_density(self, probe: Probe) -> Densities | None:
+        # PyMC will not copy a model that has starting values, and the density needs none.
+        starts = self._model.rvs_to_initial_values
+        kept = dict(starts)
+        starts.update(dict.fromkeys(kept))
+        try:
+            return super().log_density(probe)
+        finally:
+            starts.update(kept)
 
     def sample(self, plan: Plan) -> Batch:
         batch = super().sample(plan)
