@@ -30,7 +30,7 @@ def _model_config(model: ModelLike, overrides: Mapping[str, Any]) -> tuple[dict[
     path = Path(model or "none")
     if path.suffix not in (".yaml", ".yml"):
         path = configs.shipped("model", str(path))
-    config = {"name": path.stem} | configs.load(path, overrides)
+    config = configs.load(path, overrides)
     if "data" not in overrides:
         config["data"] = configs.locate(config.get("data"), [path.parent, path.parent.parent])
     return config, path.name

@@ -1,4 +1,4 @@
-"""Reads the YAML configs without Hydra, for the Python API."""
+"""Reads the YAML configs for the Python API."""
 
 import filecmp
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from harness import config_limits
 from harness.errors import InputError, suggestion
 from harness.paths import CONF
 
@@ -23,26 +24,37 @@ def shipped(group: str, name: str) -> Path:
     return CONF / group / f"{name}.yaml"
 
 
-def load(path: Path, *overrides: Any) -> dict[str, Any]:
-    """Read a config, merged over those in its `defaults` list and under the overrides."""
+def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Return the model in a file as the command line composes it, under the overrides."""
+    from harness.composing import compose
+
     try:
-        merged = OmegaConf.merge(_with_defaults(path, ()), *overrides)
-        return cast(dict[str, Any], OmegaConf.to_container(merged, resolve=True))
-    except (OSError, UnicodeError, yaml.YAMLError, OmegaConfBaseException) as error:
+        with config_limits.bounded():
+            if not isinstance(OmegaConf.load(path), DictConfig):
+                raise InputError(f"{path} must hold `key: value` lines.")
+            config = compose(path)
+            OmegaConf.set_struct(config, False)
+            # A model that builds on another is known by its own file's name.
+            named = {"name": plain(path, ()).get("name", path.stem)}
+            config.merge_with({"model": named}, {"model": dict(overrides or {})})
+            del config["hydra"]
+            whole = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    except RecursionError:
+        raise InputError(f"{path}: {config_limits.INCLUDES_ITSELF}") from None
+    except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
+    usual = default_settings("tuned", plain(shipped("backend", "all"), ())["defaults"])
+    for key in whole.keys() - {"model", "task", *TASK_KEYS}:
+        if whole[key] != usual.get(key):
+            raise InputError(
+                f"{path} also sets `{key}`, which is not part of a model. In Python, give "
+                "settings as arguments."
+            )
+    return cast(dict[str, Any], whole["model"])
 
 
-def _with_defaults(path: Path, parents: tuple[Path, ...]) -> DictConfig:
-    config = OmegaConf.load(path)
-    if not isinstance(config, DictConfig) or path in parents:
-        raise InputError(f"{path} must hold `key: value` lines, and must not include itself.")
-    bases = []
-    for name in config.pop("defaults", []):
-        if name != "_self_":
-            beside = path.with_name(f"{Path(str(name)).name}.yaml")
-            base = beside if beside.is_file() else shipped("model", beside.stem)
-            bases.append(_with_defaults(base, (*parents, path)))
-    return cast(DictConfig, OmegaConf.merge(*bases, config))
+def _settings(group: str, name: str) -> dict[str, Any]:
+    return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(shipped(group, name))))
 
 
 def plain(path: Path, without: Collection[str]) -> dict[str, Any]:
@@ -77,16 +89,21 @@ def locate(location: Any, folders: Sequence[Path]) -> Any:
 def default_settings(sampler: str, backends: Iterable[str]) -> dict[str, Any]:
     """Return what the command line would have for a fit, apart from the model."""
     settings = plain(CONF / "config.yaml", without=("defaults", "hydra", "task", *TASK_KEYS))
-    options = {name: load(shipped("backend", name)).get(name) for name in backends}
-    return settings | {"sampler": load(shipped("sampler", sampler)), "backend": options}
+    options = {name: _settings("backend", name).get(name) for name in backends}
+    return settings | {"sampler": _settings("sampler", sampler), "backend": options}
 
 
 def builtin(value: Any) -> Any:
     """Return a config with NumPy's scalars and arrays, paths and tuples as YAML would hold them."""
+    config_limits.check(value)
+    return _builtin(value)
+
+
+def _builtin(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: builtin(item) for key, item in value.items()}
+        return {key: _builtin(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [builtin(item) for item in value]
+        return [_builtin(item) for item in value]
     if hasattr(value, "tolist"):
         return value.tolist()
     return str(value) if isinstance(value, Path) else value

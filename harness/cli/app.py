@@ -15,12 +15,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from harness import config_limits
 from harness.cli import hints, interruption, keys, ledger, reruns
 from harness.errors import HarnessError
 from harness.paths import CONF
 from harness.startup import uncollected
 
-_MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError)
+_MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError, RecursionError)
 # The exit status of each job that this process has begun.
 _statuses: list[int] = []
 
@@ -80,7 +81,8 @@ def _run() -> int:
         # Hydra alone refuses overrides on both sides of a flag.
         overrides = get_args_parser().parse_intermixed_args().overrides
         sys.argv[1:] = [*(word for word in sys.argv[1:] if word not in overrides), *overrides]
-        hydra.main(str(CONF), "config", version_base="1.3")(_task)()
+        with config_limits.bounded():
+            hydra.main(str(CONF), "config", version_base="1.3")(_task)()
     except SystemExit as ending:
         return 1 if ending.code else 0
     except Exception as error:

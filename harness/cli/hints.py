@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from harness.config_limits import INCLUDES_ITSELF
 from harness.errors import suggestion
 from harness.paths import CONF
 
@@ -89,6 +90,8 @@ def explain(error: Exception, argv: list[str]) -> str:
         r"Could not find '(\w+)/(.+)'\s+Available options in '\w+':((?:\s+\t\S+)+)", text
     ):
         return f"There is no {found[1]} named {found[2]!r}.{suggestion(found[2], found[3].split())}"
+    if isinstance(error, RecursionError):
+        return INCLUDES_ITSELF
     if isinstance(error, OSError):
         return f"{error.filename or 'The output folder'} cannot be used: {error.strerror or text}"
     return text.partition("Config search path")[0].strip()

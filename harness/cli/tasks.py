@@ -16,8 +16,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from harness import configs, store
+from harness import config_limits, configs, store
 from harness.cli import keys, ledger, reruns
+from harness.composing import refuse_hidden
 from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
 from harness.fitting.progress import Progress
@@ -45,6 +46,8 @@ def _model(config: dict[str, Any]) -> tuple[dict[str, Any], str]:
     ]
     folders = [folder for root in roots for folder in ((root / "model" / name).parent, root)]
     model = dict(config.pop("model"))
+    for root in roots:
+        refuse_hidden(root / "model" / f"{name}.yaml", f"model/{name}.yaml")
     # A model that builds on a shipped one is known by its own file's name.
     if (
         roots
@@ -162,9 +165,9 @@ def _in_sweep(config: DictConfig, folder: Path) -> int:
 
 def _resolved(config: DictConfig) -> dict[str, Any]:
     try:
-        return cast(
-            dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        )
+        with config_limits.bounded():
+            resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        return cast(dict[str, Any], resolved)
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
 
