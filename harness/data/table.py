@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ import pandas as pd
 
 from harness.arrays import Array
 from harness.data import cells
-from harness.data.files import Source
+from harness.data.files import VALUE_LABELS, Source
 from harness.errors import InputError, listed
 
 
@@ -54,6 +54,7 @@ class Table:
         self.notes: list[str] = []
         self._numbers: dict[str, tuple[Array, Array]] = {}
         self._labels: dict[str, Labels] = {}
+        self._used: set[str] = set()
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -73,12 +74,22 @@ class Table:
         return InputError(f"{self.source.name}, column {name!r}, {noun} {listed(rows)}: {problem}")
 
     def _series(self, name: str) -> pd.Series:
+        if doubt := self.source.doubts.get(name):
+            raise InputError(f"{self.source.name}, column {name!r}: {doubt}")
         series = self.source.frame.iloc[:, self.names.index(name)]
         if series.dtype == object and not series.map(pd.api.types.is_hashable).all():
             raise InputError(f"{self.source.name}, column {name!r}: a cell holds several values.")
         return series
 
+    def glance(self, name: str) -> Array:
+        """Return the numbers that a column has, without counting it as used."""
+        return self._parse(name)[0]
+
     def _parsed(self, name: str) -> tuple[Array, Array]:
+        self._used.add(name)
+        return self._parse(name)
+
+    def _parse(self, name: str) -> tuple[Array, Array]:
         """Return a column's numbers, with NaN where there is none, and where it holds text."""
         if name not in self._numbers:
             series = self._series(name)
@@ -143,7 +154,25 @@ class Table:
             )
         return numbers
 
+    def value_labels(self, name: str) -> dict[str, str]:
+        """Return the labels of a numeric column's codes, each made to name one code only."""
+        given = self.source.value_labels.get(name, {})
+        if not given or not pd.api.types.is_numeric_dtype(self._series(name).dtype):
+            return {}
+        labels = {code: label_of(label) or code for code, label in given.items()}
+        bare = [x for x in map(label_of, np.unique(self.glance(name))) if x not in labels]
+        counts = Counter(label.casefold() for label in [*labels.values(), *bare])
+        return {
+            code: label if counts[label.casefold()] == 1 else f"{label} ({code})"
+            for code, label in labels.items()
+        }
+
     def labels(self, name: str) -> Labels:
+        self._used.add(name)
+        if name not in self._labels and (shown := self.value_labels(name)):
+            codes, distinct = pd.factorize(self._series(name), sort=True)
+            names = tuple(shown.get(code, code) for code in map(label_of, distinct))
+            self._labels[name] = Labels(codes, names)
         if name not in self._labels:
             series = self._series(name)
             codes, distinct = pd.factorize(series)
@@ -193,15 +222,18 @@ class Table:
     def used(self) -> pd.DataFrame:
         """Return the columns that were read, cleaned, in a form that reads back the same."""
         columns: dict[str, object] = {}
-        for name in filter(lambda n: n in self._labels or n in self._numbers, self.names):
+        for name in filter(self._used.__contains__, self.names):
             series = self._series(name)
+            declared = isinstance(series.dtype, pd.CategoricalDtype)
             if pd.api.types.is_numeric_dtype(series.dtype):
                 columns[name] = series.array
-            elif name not in self._labels and not self._numbers[name][1].any():
+            elif name not in self._labels and not declared and not self._numbers[name][1].any():
                 columns[name] = self._numbers[name][0]
             else:
                 labels = self.labels(name)
                 column = pd.Categorical.from_codes(labels.codes, pd.Index(labels.levels))
-                declared = isinstance(series.dtype, pd.CategoricalDtype)
                 columns[name] = column if declared else column.astype("str")
-        return pd.DataFrame(columns)
+        frame = pd.DataFrame(columns)
+        if labelled := {name: x for name in columns if (x := self.value_labels(name))}:
+            frame.attrs[VALUE_LABELS] = labelled
+        return frame

@@ -33,8 +33,9 @@ from harness.fitting.record import record
 from harness.optimize.stable import stabilised
 from harness.optimize.tuning import Tuning, prepare
 from harness.settings import Settings
-from harness.spec.build import build, read_table
+from harness.spec.build import build
 from harness.spec.columns import Columns
+from harness.spec.reading import read_table
 from harness.spec.schema import check_keys, read_spec
 from harness.store import Run
 

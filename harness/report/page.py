@@ -101,7 +101,7 @@ def run_page(run: Run) -> str:
             "Model",
             data,
             result["spec"]["likelihood"] if result["spec"] else [],
-            tables=[tables.priors(run)],
+            tables=[tables.columns_read(run), tables.priors(run)],
         ),
         Section(
             "Posteriors",

@@ -51,6 +51,16 @@ def headline(run: Run) -> str:
     return run.verdict or {0: "converged", 1: "failed"}.get(run.exit_status, "unconverged")
 
 
+def columns_read(run: Run, most: int | None = None) -> Table:
+    roles = (run.result["data"] or {}).get("columns", [])
+    rows = [(x["column"], x["kind"], x["reference"] or "", x["detail"]) for x in roles]
+    more = len(rows) - len(rows[:most])
+    note = f"The report has {more:,} more." if more else ""
+    return Table(
+        "Columns", ["column", "read as", "reference", "values"], rows[:most], note, range(4)
+    )
+
+
 def priors(run: Run) -> Table:
     spec = run.result["spec"] or {"quantities": [], "prior": {}}
     rows = [

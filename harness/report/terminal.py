@@ -86,6 +86,7 @@ def show_run(run: Run) -> None:
         _say(console, [f"Data: {result['data']['source']}, {result['data']['rows']:,} rows."])
     _say(console, result["notes"])
     for table in (
+        tables.columns_read(run, 40),
         tables.priors(run),
         tables.estimates(run, 30),
         findings.effects(run),

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.data import files
-from harness.data.table import Table
 from harness.errors import InputError, suggestion
 from harness.model.expressions import Expr
 from harness.model.tree import Model
@@ -19,6 +17,8 @@ from harness.spec.builder import Builder
 from harness.spec.columns import Columns, MissingValues
 from harness.spec.formula import Lowering
 from harness.spec.inputs import Encoder
+from harness.spec.reading import read_table
+from harness.spec.roles import Role, roles
 from harness.spec.schema import Spec, read_spec
 from harness.spec.terms import Column
 
@@ -37,6 +37,7 @@ class Problem:
     # A formula's population terms, by the names of their coefficients.
     terms: Mapping[str, Column]
     notes: tuple[str, ...]
+    roles: tuple[Role, ...]
     # The expressions of `analysis.by_group`, by title and label.
     by_group: Mapping[str, Mapping[str, Expr]]
     # A formula's family, link and linear predictor.
@@ -56,7 +57,11 @@ class Problem:
     @property
     def data_record(self) -> dict[str, Any]:
         """What a stored run says about its table."""
-        return {"source": self.columns.table.source.name, "rows": int(self.columns.kept.sum())}
+        return {
+            "source": self.columns.table.source.name,
+            "rows": int(self.columns.kept.sum()),
+            "columns": [asdict(role) for role in self.roles],
+        }
 
     def require_used(self, prior_number: str) -> None:
         if prior_number not in self.columns.used_numbers:
@@ -65,22 +70,6 @@ class Problem:
                 f"model.prior.{prior_number}: nothing in the model uses this number, so setting "
                 f"it would change nothing.{hint}"
             )
-
-
-def read_table(spec: Spec, frame: pd.DataFrame | None) -> Table:
-    location, sheet = spec.config.get("data"), spec.config.get("sheet")
-    if frame is not None:
-        source = files.from_frame(frame)
-    elif location is not None:
-        source = files.read(str(location), set(spec.mentioned()), sheet and str(sheet))
-    elif spec.formula or spec.likelihood:
-        raise InputError(f"{spec.origin}: `data` is missing. Give a path, as in model.data=my.csv.")
-    else:
-        return Table(files.from_frame(pd.DataFrame(), "no data"))
-    if source.frame.empty:
-        raise InputError(f"{source.name} has no rows of data.")
-    decimal = {"point": ".", "comma": ","}.get(spec.option("decimal", ("point", "comma")) or "")
-    return Table(source, decimal, spec.option("letter_case", ("ignore", "keep")))
 
 
 def build(config: Mapping[str, Any], origin: str, frame: pd.DataFrame | None = None) -> Problem:
@@ -138,10 +127,14 @@ def _lower(columns: Columns) -> Problem:
             f"{spec.origin}: the model has {model.dimension:,} parameters; the limit is"
             f" {MAX_PARAMETERS:,}."
         )
+    found = roles(columns)
     notes = [table.source.note, str(spec.config.get("note", "")).strip(), *table.notes]
     notes += design_notes
     if dropped := int((~columns.kept).sum()):
         notes.append(f"Dropped {dropped:,} of {len(table):,} rows for missing values.")
+        gaps = (x.column for x in found if x.kind == "factor" and x.column in table.names)
+        if any((table.labels(name).codes < 0).any() for name in gaps):
+            notes.append(table.source.missing_hint)
     return Problem(
         spec,
         model,
@@ -149,6 +142,7 @@ def _lower(columns: Columns) -> Problem:
         inputs.encoders,
         terms,
         tuple(filter(None, notes)),
+        tuple(found),
         by_group,
         family,
         link,

@@ -25,8 +25,8 @@ _LOGIC: dict[str, Any] = {
     "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
 }  # fmt: skip
 _ONLY_ON_DATA: dict[str, Any] = {"I": np.asarray, "log2": np.log2, "log10": np.log10}
-_FACTORS = ("factor", "as.factor", "C", "relevel")
-DATA_FUNCTIONS = (*_ONLY_ON_DATA, "mean", "sd", "scale", "cut", *_FACTORS)
+FACTORS = ("factor", "as.factor", "C", "relevel")
+DATA_FUNCTIONS = (*_ONLY_ON_DATA, "mean", "sd", "scale", "cut", *FACTORS)
 CONSTANTS = {"Inf": np.inf, "inf": np.inf, "TRUE": 1.0, "FALSE": 0.0, "true": 1.0, "false": 0.0}
 
 
@@ -43,6 +43,10 @@ class Columns:
         self.spec, self.table, self.kept = spec, table, kept
         self.used_numbers: set[str] = set()
         self.formulas = dict(spec.columns)
+        # Each expression that the model reads and its rows, by its text and whether as labels.
+        self.uses: dict[tuple[str, bool], tuple[Node, Array]] = {}
+        # The reference level of each factor that a formula codes by contrasts.
+        self.references: dict[str, str] = {}
         # Means and sds stay as they were in the fit when other values are put in for prediction.
         self._statistics: dict[Node, tuple[float, float]] = {}
         self._set: dict[str, Any] = {}
@@ -55,7 +59,7 @@ class Columns:
         """Return the same columns with some set to values, and some as numbers at their means."""
         changed = copy.copy(self)
         changed._set, changed._averaged = dict(values), dict(means)
-        changed._fitted, changed._cache = self, {}
+        changed._fitted, changed._cache, changed.uses = self, {}, {}
         return changed
 
     def knows(self, name: str) -> bool:
@@ -113,7 +117,7 @@ class Columns:
 
     def is_categorical(self, node: Node) -> bool:
         if node.kind != "name" or self._is_number(node):
-            return node.is_call("cut", *_FACTORS)
+            return node.is_call("cut", *FACTORS)
         return bool(self.declared(node) or self._named(node, "is_categorical"))
 
     def yes_no(self, node: Node) -> tuple[str, str] | None:
@@ -179,9 +183,21 @@ class Columns:
     def _has_label(self, column: Node, text: Node) -> Array:
         labels, word = self.labels(column), text.value.strip().casefold()
         if word in TRUTH and (are_truth_words(labels.levels) or set(labels.levels) <= {"0", "1"}):
-            value = self.numbers(column)
-            return value if TRUTH[word] else 1 - value
-        return np.where(labels.codes < 0, np.nan, labels.codes == level_of(labels.levels, text))
+            matches = [truth_of(level) == TRUTH[word] for level in labels.levels]
+            return np.array([*matches, np.nan])[labels.codes]
+        code = self._level(labels, text.literal, column, text)
+        return np.where(labels.codes < 0, np.nan, labels.codes == code)
+
+    def _label(self, labels: Labels, given: Any, node: Node) -> str:
+        """Return the label that a value means. One with a value label may be given by its code."""
+        label, headers = label_of(given), list(self.sources(node))
+        if label in labels.levels or len(headers) != 1:
+            return label
+        shown = self.table.value_labels(headers[0]).get(label, label)
+        return shown if shown in labels.levels else label
+
+    def _level(self, labels: Labels, given: Any, node: Node, place: Node) -> int:
+        return _position(labels.levels, self._label(labels, given, node), place)
 
     def labels(self, node: Node) -> Labels:
         if node.kind == "name" and not self._is_number(node):
@@ -192,18 +208,18 @@ class Columns:
                 value = label_of(self._set[node.value])
                 if (pair := self.yes_no(node)) and value.casefold() in (*TRUTH, "0", "1"):
                     value = pair[int(truth_of(value))]
-                code = _position(labels.levels, value, node)
+                code = self._level(labels, value, node, node)
                 return Labels(np.full(len(self.table), code), labels.levels)
             return labels  # type: ignore[no-any-return]
         if node.is_call("cut"):
             return self._cut(node)
-        if node.is_call(*_FACTORS):
+        if node.is_call(*FACTORS):
             given = bind(node, ["x"], ["ref" if node.value == "relevel" else "levels"], ["ref"])
             labels = self.labels(given["x"])
             if "levels" in given:
                 labels = self._declared(labels, [n.literal for n in _items(given["levels"])], node)
             if "ref" in given:
-                first = labels.levels[level_of(labels.levels, given["ref"])]
+                first = labels.levels[self._level(labels, given["ref"].literal, node, given["ref"])]
                 labels = labels.regrouped(
                     labels.levels, list(dict.fromkeys([first, *labels.levels]))
                 )
@@ -232,7 +248,7 @@ class Columns:
         return fitted
 
     def _declared(self, labels: Labels, given: Any, node: Node) -> Labels:
-        levels = [label_of(level) for level in given]
+        levels = [self._label(labels, level, node) for level in given]
         padded = [x for x in labels.levels if x.isdigit() and x != str(int(x))]
         if padded and not all(isinstance(level, str) for level in given):
             raise node.error(f"the data has the label {padded[0]!r}: put its levels in quotes.")
@@ -298,6 +314,8 @@ class Columns:
         values = np.broadcast_to(values, len(self.table))
         bad = (values < 0 if as_labels else ~np.isfinite(values)) & rows
         if not bad.any():
+            _, earlier = self.uses.get((node.text, as_labels), (node, rows))
+            self.uses[node.text, as_labels] = node, rows | earlier
             return values[rows]
         for header in self.sources(node):
             if (as_labels and node.kind == "name") or self.table.is_categorical(header):
@@ -306,6 +324,8 @@ class Columns:
                 absent = np.isnan(self.table.numbers(header))
             if (where := absent & bad).any():
                 problem = "a value is missing. Fill it in, or set the model's `missing` to drop."
+                if self.table.source.missing_hint and self.table.is_categorical(header):
+                    problem = f"{problem} {self.table.source.missing_hint}"
                 raise MissingValues(str(self.table.error(header, where, problem)), where)
         raise self.table.error(
             node.text, bad, f"the value is {values[bad][0]}, not a finite number."

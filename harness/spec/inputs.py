@@ -79,6 +79,7 @@ class Inputs:
             rows = self.columns.kept & (labels.codes >= 0)
             if not rows.any():
                 self.columns.complete(node, self.columns.kept, as_labels=True)
+            self.columns.uses.setdefault((node.text, True), (node, rows))
             levels = labels.levels if self.columns.declared(node) else seen(labels, rows)
             dim = self._known[key] = self.dimension(node.text, levels)
             self.axes[dim] = Axis(dim, rows, node)

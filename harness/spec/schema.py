@@ -12,8 +12,9 @@ from harness.spec.syntax import Node, parse
 
 _SECTIONS = ("columns", "parameters", "define", "likelihood", "derived")
 _KEYS = (
-    *("name", "title", "note", "data", "sheet", "decimal", "letter_case", "missing", "levels"),
-    *("prior", "formula", "family", "link", "correlated", "interest", "analysis", *_SECTIONS),
+    *("name", "title", "note", "data", "sheet", "decimal", "letter_case", "missing", "totals"),
+    *("levels", "prior", "formula", "family", "link", "correlated", "interest", "analysis"),
+    *_SECTIONS,
 )
 _QUOTE = "YAML reads words such as no, on and 010 as other things: put it in quotes."
 

@@ -182,6 +182,8 @@ def _choices(
 ) -> list[_Choice]:
     title = _title(node)
     if levels and columns.is_categorical(node):
+        if is_contrast:
+            columns.references[node.text] = levels[0]
         return [((node, level), (title, level)) for level in levels[is_contrast:]]
     if not levels or is_contrast:
         return [((node, None), (title, None))]
