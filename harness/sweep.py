@@ -25,6 +25,18 @@ from harness.store import Run
 NOTICEABLE, LARGE = 4, 0.5
 # A posterior sd has changed when it is this many times another, well past Monte Carlo error.
 WIDER = 1.25
+_NAMES = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
+
+
+def titled_effects(run: Run) -> dict[str, dict[str, Any]]:
+    """Return a run's effects under titles that none of its other quantities has."""
+    taken, found = set(run.summary["parameter"]), {}
+    for effect in run.analysis.get("effects", ()):
+        label, kind = effect["label"], effect["kind"]
+        found[label if kind == "contrast" and label not in taken else f"{label} ({kind})"] = effect
+        if "population" in effect:
+            found[f"{label} ({kind}, for the population)"] = effect["population"]
+    return found
 
 
 @dataclass(eq=False)
@@ -71,9 +83,9 @@ class Point:
                 )
                 if posterior and standings[name].status == "ok":
                     sound[name] = posterior
-        return verdict.decide(
-            standings, equivalence.compare(sound, check.margin, 1, settings["seed"])
-        )
+        comparison = equivalence.compare(sound, check.margin, 1, settings["seed"])
+        errors = [error for run in self.runs for error in run.result.get("errors", ())]
+        return verdict.decide(standings, comparison).after(list(dict.fromkeys(errors)))
 
     @property
     def outcome(self) -> str:
@@ -97,22 +109,25 @@ class Point:
         return spec.get("link") if is_own else None
 
     @cached_property
+    def effects(self) -> dict[str, dict[str, float]]:
+        """The effects, contrasts and predictions that the model asks for."""
+        return {
+            title: {key: effect[key] for key in _NAMES.values()}
+            for title, effect in (titled_effects(self.run) if self.run else {}).items()
+            if effect["mean"] is not None
+        }
+
+    @cached_property
     def estimates(self) -> dict[str, dict[str, float]]:
-        """The quantities of interest, and the contrasts, that the model names."""
+        """The quantities of interest, and then the effects."""
         if self.run is None:
             return {}
         rows = self.run.estimates().to_dict("index")
         wanted = self.run.analysis.get("interest") or list(rows)[:10]
-        names = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
         found = {
-            str(label): {new: rows[label][old] for old, new in names.items()} for label in wanted
+            str(label): {new: rows[label][old] for old, new in _NAMES.items()} for label in wanted
         }
-        contrasts = (e for e in self.run.analysis.get("effects", ()) if e["kind"] == "contrast")
-        return found | {
-            e["label"]: {key: e[key] for key in names.values()}
-            for e in contrasts
-            if e["mean"] is not None
-        }
+        return found | self.effects
 
 
 @dataclass(frozen=True)
@@ -149,6 +164,10 @@ class Sweep:
     @cached_property
     def quantities(self) -> list[str]:
         return list(dict.fromkeys(label for point in self.points for label in point.estimates))
+
+    @cached_property
+    def effects(self) -> list[str]:
+        return list(dict.fromkeys(title for point in self.points for title in point.effects))
 
     @cached_property
     def shifts(self) -> list[Shift]:
@@ -246,6 +265,7 @@ class Sweep:
                     "verdict": p.verdict.word,
                     "exit_status": p.verdict.exit_status,
                     "explanation": p.verdict.explanation,
+                    "estimates": p.estimates,
                 }
                 for p in self.points
             ],
@@ -258,7 +278,8 @@ def _shift(key: str, quantity: str, first: Point, second: Point) -> Shift:
     a, b = first.estimates[quantity], second.estimates[quantity]
     unit = math.sqrt((a["sd"] ** 2 + b["sd"] ** 2) / 2) or 1e-300
     narrow, wide = sorted([a["sd"], b["sd"]])
-    error = math.hypot(a["error"], b["error"]) / unit
+    # A constant has no Monte Carlo error to estimate.
+    error = math.hypot(*np.nan_to_num(np.array([a["error"], b["error"]], dtype=float))) / unit
     return Shift(
         key,
         quantity,

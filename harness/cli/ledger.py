@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from harness.cli import interruption, keys, reruns
 from harness.errors import HarnessError
@@ -17,12 +17,20 @@ FOLDER = reruns.LEDGER
 sweeps: list[Path] = []
 
 
+def _as_typed(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=False)
+
+
 def _planned(config: DictConfig) -> list[list[str]]:
+    """Return the jobs' overrides. Under shuffle(), Hydra runs them in another order."""
     from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+    from hydra.core.global_hydra import GlobalHydra
     from hydra.core.override_parser.overrides_parser import OverridesParser
 
     preset = [f"{key}={value}" for key, value in (config.hydra.sweeper.get("params") or {}).items()]
-    overrides = OverridesParser.create().parse_overrides([*preset, *config.hydra.overrides.task])
+    # The loader knows the options that glob() stands for.
+    parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+    overrides = parser.parse_overrides([*preset, *_as_typed(config.hydra.overrides.task)])
     return [list(job) for batch in BasicSweeper.split_arguments(overrides, None) for job in batch]
 
 
@@ -59,6 +67,12 @@ def plan(folder: Path) -> list[dict[str, str]]:
     return [{key: job.get(key, "") for key in swept} for job in jobs]
 
 
+def settings_of(folder: Path, hydra: Any) -> dict[str, str]:
+    """Return the running job's own values of the keys that are swept."""
+    own = _settings(_as_typed(hydra.overrides.task))
+    return {key: own[key] for key in plan(folder)[0]}
+
+
 def entry_path(folder: Path, number: int) -> Path:
     return folder / FOLDER / f"{number}.json"
 
@@ -68,11 +82,11 @@ def has_entries(folder: Path) -> bool:
 
 
 def entries(folder: Path) -> list[dict[str, Any]]:
-    """Return each planned job's settings, with its folder or its error."""
-    missing = {"error": "the job never finished: its process was lost."}
-    paths = [entry_path(folder, number) for number in range(len(plan(folder)))]
+    """Return each job's settings, with its folder or its error."""
+    missing: dict[str, Any] = {"error": "the job never finished: its process was lost."}
+    unclaimed = plan(folder)
+    paths = [entry_path(folder, number) for number in range(len(unclaimed))]
     outcomes = [json.loads(path.read_bytes()) if path.is_file() else missing for path in paths]
-    return [
-        {"settings": settings, **outcome}
-        for settings, outcome in zip(plan(folder), outcomes, strict=True)
-    ]
+    for outcome in filter(lambda outcome: "settings" in outcome, outcomes):
+        unclaimed.remove(outcome["settings"])
+    return [x if "settings" in x else {"settings": unclaimed.pop(0), **x} for x in outcomes]

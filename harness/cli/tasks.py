@@ -140,18 +140,16 @@ def _require_own_folder(home: Path, name: str, number: int) -> None:
 def _in_sweep(config: DictConfig, folder: Path) -> int:
     hydra = HydraConfig.get()
     home, number = Path(hydra.sweep.dir).absolute(), int(hydra.job.num)
-    entry: dict[str, Any] = {"folder": os.path.relpath(folder, home)}
-    plan = ledger.plan(home)
-    label = " ".join(
-        [f"[{number + 1}/{len(plan)}]", *(f"{k}={x}" for k, x in plan[number].items())]
-    )
+    swept, count = ledger.settings_of(home, hydra), len(ledger.plan(home))
+    entry: dict[str, Any] = {"folder": os.path.relpath(folder, home), "settings": swept}
+    label = " ".join([f"[{number + 1}/{count}]", *(f"{k}={x}" for k, x in swept.items())])
     try:
         with terminal.Display(label) as display:
             if config.task != "fit":
                 raise InputError("only task=fit can be swept.")
             keys.require_read("fit", hydra.overrides.task)
             _require_own_folder(home, entry["folder"], number)
-            run, old = _fit(config, folder, display, plan[number])
+            run, old = _fit(config, folder, display, swept)
         entry["folder"] = os.path.relpath(run.folder or folder, home.resolve())
         outcome = f"{terminal.headline(run)}{' (already done)' if old else ''}"
     except Exception as error:

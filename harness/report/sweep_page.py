@@ -22,7 +22,8 @@ _HEADLINES = {
 
 
 def _against_settings(sweep: Sweep) -> Iterator[Figure]:
-    for quantity in sweep.quantities[:12]:
+    others = [quantity for quantity in sweep.quantities if quantity not in sweep.effects]
+    for quantity in (*others[:12], *sweep.effects[:12]):
         points = [point for point in sweep.points if quantity in point.estimates]
         for key in sweep.keys:
             position = {
@@ -82,7 +83,11 @@ def sweep_page(sweep: Sweep) -> str:
             "Quantities of interest",
             ["Means with 95% intervals."],
             figures=[*_against_settings(sweep)],
-            tables=[sweep_tables.shifts(sweep), sweep_tables.points(sweep, 12)],
+            tables=[
+                sweep_tables.shifts(sweep),
+                sweep_tables.points(sweep, 12),
+                sweep_tables.effects(sweep),
+            ],
         ),
         Section(
             "Models", tables=[sweep_tables.side_by_side(sweep), sweep_tables.leave_one_out(sweep)]

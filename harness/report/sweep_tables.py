@@ -3,11 +3,11 @@
 from harness.report import findings
 from harness.report.tables import Table, gradient_time, headline, interval, number, speed_text
 from harness.store import Run
-from harness.sweep import Sweep
+from harness.sweep import Sweep, titled_effects
 
 
 def points(sweep: Sweep, most: int) -> Table:
-    shown = sweep.quantities[:most]
+    shown = [q for q in sweep.quantities if q not in sweep.effects][:most]
     rows = [
         [*point.settings.values(), point.outcome]
         + [
@@ -27,6 +27,27 @@ def points(sweep: Sweep, most: int) -> Table:
         "",
         range(len(sweep.keys) + 1),
     )
+
+
+def effects(sweep: Sweep) -> Table:
+    found = [(point, titled_effects(point.run)) for point in sweep.points if point.run]
+    cells = [
+        (t, point, own[t]) for t in sweep.effects for point, own in found if t in point.effects
+    ]
+    has_whom = any(e.get("for") for _, _, e in cells)
+    words = ["", *sweep.keys, *["for"] * has_whom]
+    rows = [
+        [
+            title,
+            *point.settings.values(),
+            *([e.get("for", "")] * has_whom),
+            number(e["mean"], e["sd"]),
+            interval(e["low"], e["high"], e["sd"]),
+        ]
+        for title, point, e in cells
+    ]
+    columns = [*words, "mean", "95% interval"]
+    return Table("Effects on the expected response", columns, rows, "", range(len(words)))
 
 
 def shifts(sweep: Sweep) -> Table:
@@ -55,7 +76,7 @@ def side_by_side(sweep: Sweep) -> Table:
     }
     if len({run.result["model"] for run in runs.values()}) < 2 or len(runs) > 12:
         return Table("", [], [])
-    cells: dict[str, dict[str, dict[str, str]]] = {"terms": {}, "contrasts": {}, "statistics": {}}
+    cells: dict[str, dict[str, dict[str, str]]] = {"terms": {}, "effects": {}, "statistics": {}}
     for title, run in runs.items():
         rows = run.estimates().to_dict("index")
         for label in (
@@ -64,8 +85,8 @@ def side_by_side(sweep: Sweep) -> Table:
             cells["terms"].setdefault(label, {})[title] = (
                 f"{number(rows[label]['mean'], 0.1)} ({number(rows[label]['sd'], 0.1)})"
             )
-        for e in filter(lambda e: e["kind"] == "contrast", run.analysis.get("effects", ())):
-            cells["contrasts"].setdefault(e["label"], {})[title] = (
+        for label, e in titled_effects(run).items():
+            cells["effects"].setdefault(label, {})[title] = (
                 f"{number(e['mean'], 0.1)} ({number(e['sd'], 0.1)})"
             )
         for name, value in (run.analysis.get("classical") or {}).get("statistics", {}).items():
@@ -104,7 +125,7 @@ def leave_one_out(sweep: Sweep) -> Table:
     )
     return Table(
         "PSIS-LOO",
-        ["", "set", "elpd", "below the best", "error", "p_loo", "rows with k > 0.7"],
+        ["", "set", "elpd", "below the best", "error", "p_loo", "rows with high k"],
         rows,
         note * (len(sets) > 1),
     )

@@ -107,7 +107,7 @@ def show_sweep(sweep: Sweep) -> None:
     models = sweep_tables.side_by_side(sweep)
     for table in (
         sweep_tables.points(sweep, 4),
-        models or sweep_tables.shifts(sweep),
+        *([models] if models else [sweep_tables.effects(sweep), sweep_tables.shifts(sweep)]),
         sweep_tables.leave_one_out(sweep),
     ):
         _show(console, table)
