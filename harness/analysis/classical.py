@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,26 +24,42 @@ from harness.spec.build import Problem
 from harness.spec.families import FAMILIES
 
 _FLAT = Law(WRITABLE["flat"], ())
+_STEP = 1e-4
+# What is left of a column, or of a variance, below this share of it is rounding.
+_ALIASED, _SINGULAR = 1e-12, 1e-10
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """Its robust covariance is axes @ inflation @ axes.T.
+
+    The product is never formed, since columns far from 0 would leave it with no correct digit.
+    """
+
     names: list[str]
     coefficients: Array
-    covariance: Array
+    # A root of the covariance that the model itself implies.
+    axes: Array
+    inflation: Array
     statistics: dict[str, float]
     residual_degrees: int
 
+    @cached_property
+    def _root(self) -> Array:
+        values, vectors = np.linalg.eigh(self.inflation)
+        return np.asarray(self.axes @ vectors * np.sqrt(np.maximum(values, 0)))
+
+    @property
+    def errors(self) -> Array:
+        return np.asarray(np.linalg.norm(self._root, axis=1))
+
     def wald(self, names: list[str]) -> dict[str, float]:
         chosen = [self.names.index(name) for name in dict.fromkeys(names)]
-        b, covariance = self.coefficients[chosen], self.covariance[np.ix_(chosen, chosen)]
-        errors = np.sqrt(covariance.diagonal())
-        f = np.nan
+        span, triangle = np.linalg.qr(self.axes[chosen].T)
+        values, vectors = np.linalg.eigh(span.T @ self.inflation @ span)
+        z = np.linalg.solve(triangle.T, self.coefficients[chosen]) @ vectors
         # Rows that are fitted exactly have no residual, which can leave the covariance singular.
-        if errors.all():
-            values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
-            if values[0] > _SINGULAR:
-                f = float(((b / errors) @ vectors) ** 2 @ (1 / values)) / len(chosen)
+        f = float(np.mean(z**2 / values)) if values[0] > _SINGULAR else np.nan
         return {
             "F": f,
             "df1": len(chosen),
@@ -52,15 +69,8 @@ class Estimate:
 
     def stencil(self) -> dict[str, Array]:
         """Return the estimate, and a small step along each axis of its covariance, as draws."""
-        errors = np.sqrt(self.covariance.diagonal())
-        units = np.where(errors > 0, errors, 1)
-        values, vectors = np.linalg.eigh(self.covariance / np.outer(units, units))
-        steps = _STEP * (vectors * np.sqrt(np.maximum(values, 0))).T * errors
-        points = self.coefficients + np.vstack([np.zeros(len(self.names)), steps])
+        points = self.coefficients + np.vstack([np.zeros(len(self.names)), _STEP * self._root.T])
         return {name: points[:, [i]] for i, name in enumerate(self.names)}
-
-
-_STEP, _SINGULAR = 1e-4, 1e-13
 
 
 def delta_method(at_stencil: Array) -> dict[str, float]:
@@ -150,11 +160,16 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
     start = np.array([draws[f"output {name}"].mean() for name in names])
     if count <= width:
         return None
-    offset = eta[is_exposed] - design @ start
-    glm, y = _Glm(problem, model, design, offset), model.data[predictor.likelihood.response.name]
+    offset, triangle = eta[is_exposed] - design @ start, np.linalg.qr(design, mode="r")
+    if (np.abs(triangle.diagonal()) <= _ALIASED * np.linalg.norm(triangle, axis=0)).any():
+        return None
+    # The fit is on orthonormal columns, so that no origin or unit matters.
+    basis = design @ (to_reported := np.linalg.inv(triangle))
+    glm, y = _Glm(problem, model, basis, offset), model.data[predictor.likelihood.response.name]
     try:
         with np.errstate(all="ignore"):
-            beta, scope, log_lik = glm.maximise(start, draws)
+            best, scope, log_lik = glm.maximise(triangle @ start, draws)
+            beta = to_reported @ best
             base = _Glm(problem, model, design[:, :1], offset) if intercept else None
             null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2] if base else np.nan
             fitted = evaluate(predictor.mean, scope)
@@ -163,11 +178,15 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             at_0, at_1 = (glm.derivatives(scope, np.full(count, k))[1] for k in (0, 1))
             expected = at_0 + (at_1 - at_0) * fitted * trials_of(model)
             information = observed if problem.family == "student_t" else expected
-            bread = np.linalg.inv((design.T * information) @ design)
+            root = np.linalg.inv(np.linalg.cholesky((basis.T * information) @ basis)).T
     except (NoMode, np.linalg.LinAlgError):
         return None
-    influence = design @ bread * score[:, None]
-    covariance = influence.T @ influence * count / (count - width)
+    whitened = basis @ root
+    # Far along a separating direction the gradient rounds to 0, and nothing is known of eta.
+    error, size = np.linalg.norm(whitened, axis=1).max(), np.abs(scope[glm.eta]).max()
+    if problem.link != "identity" and error > 1e3 * (1 + size):
+        return None
+    inflation = (whitened.T * score**2) @ whitened * count / (count - width)
     residuals, free = response_of(model) - fitted, width + len(glm.others)
     statistics: dict[str, Any] = {
         "rows": count,
@@ -183,5 +202,5 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
         if set(np.unique(y)) <= {0, 1}:
             statistics["share outside [0, 1]"] = np.mean((fitted < 0) | (fitted > 1))
     elif problem.family != "student_t":
-        statistics["pseudo R²"] = 1 - log_lik / null_lik
-    return Estimate(names, beta, covariance, statistics, count - width)
+        statistics["pseudo R²"] = 1 - np.divide(log_lik, null_lik)
+    return Estimate(names, beta, to_reported @ root, inflation, statistics, count - width)

@@ -34,7 +34,10 @@ class Quantity:
     def scenarios(self, predictor: Predictor) -> list[Scenario]:
         return [predictor.scenario(setting, self.at_average) for setting in self.settings]
 
-    def value(self, levels: list[Array]) -> Array:
+    def value(
+        self, predictor: Predictor, scenarios: list[Scenario], draws: Values, new: bool = False
+    ) -> Array:
+        levels = [predictor.average(draws, scenario, new) for scenario in scenarios]
         return np.asarray(levels[-1] - sum(levels[:-1])) / (self.step or 1)
 
 
@@ -86,29 +89,34 @@ def _whom(predictor: Predictor, setting: Setting, new_groups: bool = False) -> s
     return "; ".join(parts)
 
 
+def require_finite(predictor: Predictor, quantity: Quantity, values: Array) -> None:
+    if not np.isfinite(values).all():
+        cause = (
+            "the model is not defined on both sides of some of its values, as with a power of 0."
+            " Ask for a contrast."
+            if quantity.step
+            else "ask for values at which the model is defined."
+        )
+        place = predictor.problem.spec.place("analysis")
+        raise InputError(f"{place}: {quantity.label} ({quantity.kind}) is not finite: {cause}")
+
+
 def _found(
     predictor: Predictor, quantity: Quantity, draws: Values, stencil: Values | None
 ) -> dict[str, Any]:
     scenarios, setting = quantity.scenarios(predictor), quantity.settings[0]
     draws = thinned(draws, affordable(max(map(predictor.width, scenarios)), _CELLS, _LEAST_DRAWS))
 
-    def at(values: Values, new_groups: bool = False) -> Array:
-        return quantity.value([predictor.average(values, x, new_groups) for x in scenarios])
-
     def summary(new_groups: bool) -> dict[str, Any]:
-        if not np.isfinite(values := at(draws, new_groups)).all():
-            raise InputError(
-                f"{predictor.problem.spec.place('analysis')}: {quantity.label} ({quantity.kind}) is"
-                f" not finite in {np.mean(~np.isfinite(values)):.1%} of the draws. Ask for values"
-                " at which the model is defined."
-            )
+        values = quantity.value(predictor, scenarios, draws, new_groups)
+        require_finite(predictor, quantity, values)
         error = diagnose(values[None, None, None]).mcse_mean[0]
         return {"for": _whom(predictor, setting, new_groups), **describe(values), "error": error}
 
     found = {"kind": quantity.kind, "label": quantity.label, **summary(False)}
     if predictor.population and quantity.at_average and not predictor.names_a_group(setting):
         found["population"] = summary(True)
-    return found | (delta_method(at(stencil)) if stencil else {})
+    return found | (delta_method(quantity.value(predictor, scenarios, stencil)) if stencil else {})
 
 
 def effects(

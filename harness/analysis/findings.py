@@ -15,9 +15,10 @@ from harness.analysis.rows import alone, row_count
 from harness.analysis.unpooled import unpooled
 from harness.arrays import Values
 from harness.errors import InputError
-from harness.model.evaluate import Scope, evaluate
+from harness.model.evaluate import Scope, constrain, evaluate, outputs
 from harness.model.tree import Model
 from harness.optimize.stable import stabilised
+from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.spec.build import Problem
 
@@ -27,7 +28,8 @@ MAX_SIMULATED_ROWS = 50_000
 
 def _descriptive(problem: Problem) -> list[dict[str, Any]]:
     columns, rows = problem.columns, []
-    for name, series in columns.table.used()[columns.kept].items():
+    for name, whole in columns.table.used().items():
+        series = whole[columns.kept]
         if pd.api.types.is_numeric_dtype(series.dtype) or not columns.table.is_categorical(
             str(name)
         ):
@@ -69,7 +71,6 @@ def _regression(
             )
         return {"exists": False}
     labels = {output.name: output.label for output in problem.model.outputs}
-    errors = np.sqrt(estimate.covariance.diagonal())
     wanted = ({"all slopes": list(problem.terms)} if problem.terms else {}) | requests.tests
     tests = {title: estimate.wald(names) for title, names in wanted.items()}
     for title in filter(lambda title: np.isnan(tests[title]["F"]), requests.tests):
@@ -81,7 +82,7 @@ def _regression(
         "exists": True,
         "coefficients": {
             labels[n]: {"estimate": b, "error": e}
-            for n, b, e in zip(estimate.names, estimate.coefficients, errors, strict=True)
+            for n, b, e in zip(estimate.names, estimate.coefficients, estimate.errors, strict=True)
         },
         "statistics": estimate.statistics,
         "tests": tests,
@@ -123,14 +124,29 @@ def _sensitivity(
     return found
 
 
+def rehearse(problem: Problem, requests: Requests, tuning: Tuning) -> None:
+    """Try the requests at a sampler's start, to refuse before the fit what would fail after it."""
+    predictor, rng = requests.predictor, np.random.default_rng(0)
+    if predictor is None or not (requests.tests or requests.quantities):
+        return
+    with np.errstate(all="ignore"):
+        reported = outputs(constrain(tuning.model, tuning.starts(1, rng)), (1,), rng)
+        start = gather(problem.model, reported)
+        if requests.tests:
+            _regression(classical.maximum_likelihood(problem, predictor, start), problem, requests)
+        for quantity in requests.quantities:
+            values = quantity.value(predictor, quantity.scenarios(predictor), start)
+            # With no mode to start near, it may overflow where no draw will.
+            if tuning.gaussians:
+                effects.require_finite(predictor, quantity, values)
+
+
 def analyse(
     problem: Problem, requests: Requests, cheap: Model, posterior: Posterior, settings: Settings
 ) -> dict[str, Any]:
     """`cheap` is the model with its rows collapsed, if they were."""
     model, rng = problem.model, np.random.default_rng([settings.seed, 2])
     stable, labels = stabilised(model), {output.name: output.label for output in model.outputs}
-    if settings.loo and not model.likelihoods:
-        raise InputError("loo=true needs a model with a likelihood.")
     draws = values_of(model, posterior)
     few = thinned(draws, affordable(widest(model), 500_000))
     found: dict[str, Any] = {

@@ -156,7 +156,7 @@ def leave_one_out(model: Model, draws: Values) -> dict[str, Any]:
         log_weights, k = smoothed(-pointwise)
         unreliable += int((~((k <= limit) | (np.ptp(pointwise, axis=1) < _FLAT))).sum())
         parts.append([_log_sum(log_weights + pointwise), _log_sum(pointwise - log_count)])
-    elpd, within = np.concatenate(parts, axis=1)
+    elpd, within = np.concatenate([np.empty((2, 0)), *parts], axis=1)
     # A density and a probability of the same response are not on one scale.
     outcomes = [
         (
@@ -167,7 +167,7 @@ def leave_one_out(model: Model, draws: Values) -> dict[str, Any]:
     ]
     return {
         "elpd": elpd.sum(),
-        "error": np.sqrt(len(elpd) * elpd.var()),
+        "error": np.linalg.norm(elpd - elpd.sum() / max(len(elpd), 1)),
         "effective_parameters": (within - elpd).sum(),
         "draws": count_of(draws),
         "max_pareto_k": limit,

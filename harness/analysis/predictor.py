@@ -120,12 +120,14 @@ class Predictor:
         by_level = {name: groups.by_level(name, only_set) for name in own}
         inputs |= by_level
         if at_average and not self.names_a_group(setting):
-            for name in filter(lambda n: n in self._reads and not groups.sources[n].target, own):
+            for name in filter(lambda n: not groups.sources[n].target, own):
                 mean = np.nanmean(groups.by_row(name, changed)[self.variables.rows])
                 inputs[name] = np.full(len(by_level[name]), mean)
+                if not self._stuck({name: inputs[name]}):
+                    by_level[name] = inputs[name]
         self._check(inputs, setting)
         differing = {n: x for n, x in by_level.items() if (x != self.model.data[n]).any()}
-        if stuck := group_effects.rigid(self.model, differing, self._moving(differing, [])):
+        if stuck := self._stuck(differing):
             raise self._refusal(
                 f"{listed(list(setting))} changes the prior of {listed(stuck)} by more than a shift"
                 " or a stretch, so its effect is not defined. Write the group's effect under"
@@ -139,6 +141,9 @@ class Predictor:
     def _moving(self, inputs: Values, redrawn: list[Parameter]) -> list[Parameter]:
         changed = [*inputs, *(parameter.name for parameter in redrawn)]
         return group_effects.following(self.model, changed, self._upstream)
+
+    def _stuck(self, inputs: Values) -> list[str]:
+        return group_effects.rigid(self.model, inputs, self._moving(inputs, []))
 
     @cached_property
     def indexes(self) -> list[str]:

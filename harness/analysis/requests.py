@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from harness.analysis.draws import trial_values
 from harness.analysis.effects import Quantity, curve_settings, partial_effects
 from harness.analysis.predictor import Predictor
 from harness.analysis.unpooled import has_rows_of_its_own
@@ -66,23 +65,6 @@ def _quantities(predictor: Predictor, given: Mapping[str, Any], place: str) -> l
     return found
 
 
-def _try(predictor: Predictor, quantities: list[Quantity], place: str) -> None:
-    """Refuse now what could not be worked out after the fit."""
-    trial = trial_values(predictor.model)
-    for quantity in quantities:
-        scenarios = quantity.scenarios(predictor)
-        if (
-            quantity.step
-            and any(np.isnan(predictor.average(trial, x)).any() for x in scenarios)
-            and np.isfinite(predictor.fitted(trial)).all()
-        ):
-            raise InputError(
-                f"{place}.effects: the model is not defined on both sides of some values of"
-                f" {quantity.label}, as with a power of 0, so it has no slope there. Ask for a"
-                " contrast."
-            )
-
-
 def _curves(predictor: Predictor, given: Any, place: str) -> Mapping[str, str]:
     curves, variables = check_keys(given, ("x", "by"), place), predictor.variables
     if curves:
@@ -134,7 +116,7 @@ def read_requests(problem: Problem) -> Requests:
                 " varies by row."
             )
         with np.errstate(all="ignore"):
-            _try(predictor, quantities := _quantities(predictor, given, place), place)
+            quantities = _quantities(predictor, given, place)
             curves = _curves(predictor, given.get("curves"), f"{place}.curves")
     interest = _names(spec.config.get("interest"), scalars, spec.place("interest"))
     watched = interest or list(dict.fromkeys(scalars.values()))

@@ -88,14 +88,17 @@ class Job:
         self.plain = stabilised(self.problem.model) if self.problem else None
         self.requests = analysis.read_requests(self.problem) if self.problem else None
         require_memory(self.plain, settings)
+        if settings.loo and not (self.plain and self.plain.likelihoods and settings.backend):
+            raise InputError("loo=true needs a model with a likelihood, and a backend to fit it.")
         self.tuning: Tuning | None = None
         self.contenders: list[Contender] = []
         self.coverage = Coverage()
-        if self.plain:
+        if self.problem and self.plain and self.requests:
             self._check_size()
             rng = np.random.default_rng(settings.seed)
             with threadpool_limits(1):
                 self.tuning = prepare(self.plain, rng, settings.sampler.name == "tuned")
+                analysis.rehearse(self.problem, self.requests, self.tuning)
             self.contenders += [
                 Generated(name, self.tuning, settings, progress) for name in settings.backend
             ]

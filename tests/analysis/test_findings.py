@@ -6,7 +6,8 @@ import statsmodels.formula.api as smf
 from scipy import optimize, special, stats
 
 import harness
-from tests.support import QUICK, shipped
+from tests.analysis.made_up import analysed
+from tests.support import QUICK, ROOT, shipped
 
 
 def fit(config, frame, **settings):
@@ -175,3 +176,70 @@ def test_a_step_has_no_slope(frame, term):
 def test_an_exact_fit_is_refused(frame):
     with pytest.raises(harness.InputError, match="exactly"):
         fit({"formula": "I(2 * x + 1) ~ x"}, frame)
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(2000, 1), (1e9, 1), (0, 1e-8)])
+def test_the_maximum_does_not_depend_on_origins_or_units(frame, origin, unit):
+    config = {"formula": "y ~ x * d", "analysis": {"tests": {"x": ["x", "x:d"]}}}
+    found = analysed(config, frame.assign(x=origin + unit * frame.x), spread=1e-9)[0]["classical"]
+    other = smf.ols("y ~ x * d", frame).fit(cov_type="HC1")
+    assert found["coefficients"]["x:d"] == pytest.approx(
+        {"estimate": other.params["x:d"] / unit, "error": other.bse["x:d"] / unit}, rel=1e-5
+    )
+    assert found["tests"]["x"]["F"] == pytest.approx(other.f_test("x = 0, x:d = 0").fvalue, 1e-5)
+    assert found["tests"]["all slopes"]["F"] == pytest.approx(other.fvalue, rel=1e-5)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("failures", [[0, 0, 0, 0, 0, 0], [1, 2, 3, 0, 0, 0]])
+def test_trials_that_all_succeed_have_no_maximum(link, failures):
+    config = {"formula": "cbind(r, f) ~ d", "family": "binomial", "link": link}
+    frame = {"r": [30, 40, 50] * 2, "f": failures, "d": [0, 0, 0, 1, 1, 1]}
+    assert analysed(config, frame)[0]["classical"] == {"exists": False}
+
+
+def test_rows_with_no_trials_change_nothing():
+    frame = pd.read_csv(ROOT / "tests/cases/zero_trials.csv")
+    config = {"formula": "r | trials(n) ~ x", "family": "binomial"}
+    found, without = (analysed(config, x, loo=True)[0] for x in (frame, frame[frame.n > 0]))
+    for key in ("posterior_predictive", "loo"):
+        assert found[key] == without[key]
+    fit = found["classical"]
+    assert fit["statistics"] == pytest.approx(without["classical"]["statistics"])
+    assert fit["statistics"]["RMSE"] == pytest.approx(0.108, abs=5e-4)
+    assert fit["tests"]["all slopes"]["p"] == pytest.approx(0.0066, abs=5e-5)
+
+
+def test_a_prior_on_a_correlation_is_seen():
+    rng, g = np.random.default_rng(0), np.arange(96) // 8
+    x, u = rng.normal(size=96), rng.normal(size=12)
+    frame = {"g": g, "x": x, "y": 2 * u[g] * (1 + x) + rng.normal(0, 0.3, 96)}
+    config = {"formula": "y ~ x + (x | g)", "parameters": {"cor_g": "lkj(15)"}}
+    found = fit(config, frame, sensitivity=True).analysis["sensitivity"]["quantities"]
+    (row,) = [q for q in found if q["quantity"] == "cor_g_Intercept_x"]
+    assert row["reading"] != "the data decide"
+    assert "cor_g_Intercept_x" in row["priors"]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "mean", "culprit"),
+    [
+        ({"a": "normal(0, 0.05, by=g)"}, "a[g] + m", "a"),
+        ({"s": "half_normal(0.01)", "a": "normal(0, s, by=g)"}, "a[g] + m", "s"),
+        ({"s": "half_normal(0.01)", "a": "normal(0, 1, by=g)"}, "s * a[g] + m", "s"),
+        ({"b": "uniform(0, 0.5)"}, "b * shift + m", "b"),
+        ({"b": "normal(0, 10, upper=0.5)"}, "b * shift + m", "b"),
+        ({"b": "normal(m, 0.05)"}, "b * shift + m", "b"),
+    ],
+)
+def test_each_kind_of_prior_that_overrules_the_data_is_named(parameters, mean, culprit):
+    shift = np.array([0, 0, 1, 3] * 15)
+    frame = {"g": np.arange(60) % 4, "shift": shift}
+    frame["y"] = shift + np.random.default_rng(0).normal(size=60)
+    config = {
+        "parameters": {"m": "normal(0, 100)", "sigma": "half_flat()"} | parameters,
+        "likelihood": {"y": f"normal({mean}, sigma)"},
+        "derived": {"last": 'a["3"]'} if "a" in parameters else {},
+    }
+    found = fit(config, frame, sensitivity=True).analysis["sensitivity"]["quantities"]
+    assert culprit in {name for q in found for name in q["priors"]}

@@ -1,0 +1,31 @@
+"""Analyses of made-up draws. Their arithmetic is the same whatever the draws' distribution."""
+
+import json
+
+import numpy as np
+
+from harness import analysis, configs, store
+from harness.agreement.posterior import Posterior, Variable
+from harness.model.evaluate import constrain, outputs
+from harness.optimize.stable import stabilised
+from harness.settings import read_settings
+from tests.support import problem
+
+SETTINGS = configs.default_settings("tuned", ["emcee"])
+
+
+def analysed(config, frame, seed=0, count=200, spread=0.3, **settings):
+    """Return what analysis.json would hold, and each reported quantity's draws by its label."""
+    built, rng = problem(frame, **config), np.random.default_rng(seed)
+    model, requests = built.model, analysis.read_requests(built)
+    with np.errstate(all="ignore"):
+        scope = constrain(model, rng.normal(0, spread, (count, model.dimension)))
+        reported = outputs(scope, (count,), rng)
+    values = {
+        Variable(o.name, o.label, o.sampled, o.dim, model.labels.get(o.dim, ())): reported[o.name]
+        for o in model.outputs
+    }
+    posterior = Posterior.of({v: x[None, None] for v, x in values.items()}, None, False)
+    chosen = read_settings(configs.merged(SETTINGS, settings))
+    found = analysis.analyse(built, requests, stabilised(model), posterior, chosen)
+    return json.loads(store.to_json(found)), {v.label: x for v, x in values.items()}
