@@ -12,7 +12,7 @@ from scipy import special
 from harness.arrays import Array
 from harness.spec.basis import Basis
 from harness.spec.families import LINKS
-from harness.spec.pilot import Pilot, Response
+from harness.spec.pilot import Groups, Pilot, Response
 
 WIDTH = 2.5
 
@@ -38,8 +38,7 @@ class Defaults:
     # The population's columns and their values, if there are any.
     basis: Basis | None
     values: list[Array]
-    # Each row's level of each grouping factor.
-    groups: list[Array]
+    groups: list[Groups]
 
     @cached_property
     def _centre(self) -> float:

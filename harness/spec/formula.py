@@ -71,10 +71,7 @@ class Lowering:
         design = terms.design(self.terms, builder.columns, self.axis.rows)
         basis, values = identified(design, naming, rows)
         groupings = self._groupings(rows)
-        codes = [
-            builder.columns.complete(x.group, self.axis.rows, as_labels=True) for x in groupings
-        ]
-        defaults = Defaults(response, basis, values, [x[rows[self.axis.rows]] for x in codes])
+        defaults = Defaults(response, basis, values, [x.groups for x in groupings])
         others = {}
         for argument, (wish, template) in family.others.items():
             name = naming.name(wish)

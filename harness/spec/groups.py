@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from harness.spec.correlation import Correlation
 from harness.spec.defaults import Defaults
 from harness.spec.inputs import Axis
 from harness.spec.naming import Naming
+from harness.spec.pilot import Groups
 from harness.spec.syntax import Node, slug
 from harness.spec.terms import Column
 
@@ -95,14 +96,21 @@ class Grouping:
         own = {f"{kind}{self.prefix}_{name}" for name in block.names for kind in ("", "sd_")}
         return own | {f"cor_{self.prefix}_{a}_{b}" for a, b in pairs}
 
+    @cached_property
+    def _values(self) -> list[Array]:
+        """The columns of the effects that are sampled, once every term has been added."""
+        pairs = [(block, j) for block in self._blocks for j in range(len(block.columns))]
+        return [block.values(j, self.builder.columns, self.rows) for block, j in pairs]
+
+    @property
+    def groups(self) -> Groups:
+        codes = self.builder.columns.complete(self.group, self.axis.rows, as_labels=True)
+        return Groups(codes[self.rows[self.axis.rows]], [x for x in self._values if np.ptp(x)])
+
     def parts(self, defaults: Defaults) -> list[Expr]:
         """Add the effects, and return their parts of the predictor."""
-        columns = self.builder.columns
         design = [column for block in self._blocks for column in block.columns]
-        values = [
-            b.values(j, columns, self.rows) for b in self._blocks for j in range(len(b.columns))
-        ]
-        basis = Basis.of(design, values, columns, self.rows)
+        basis = Basis.of(design, self._values, self.builder.columns, self.rows)
         if basis.aliases:
             aliased = listed([design[j].label for j in basis.aliases])
             self.naming.notes.append(

@@ -5,6 +5,7 @@ estimates, so it counts for nothing and the usual prior holds it.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -27,6 +28,27 @@ def _covariance(columns: Array, weights: Array) -> Array:
     values, vectors = np.linalg.eigh(information)
     floor = max(_RIDGE, 1e-14 * values.max(initial=0))
     return np.asarray((vectors / np.maximum(values, floor)) @ vectors.T)
+
+
+class Groups(NamedTuple):
+    # Each row's group, and the columns whose slopes vary by group.
+    codes: Array
+    columns: list[Array]
+
+
+def _spread_of_slopes(codes: Array, x: Array, residuals: Array, weights: Array) -> float:
+    """Return the sd that the groups' slopes must have, for a column in units of its sd."""
+    x = (x - (np.bincount(codes, weights * x) / np.bincount(codes, weights))[codes]) / x.std()
+    information = np.bincount(codes, weights * x**2)
+    varies = information > _EDGE * np.bincount(codes, weights)
+    if not varies.any():
+        return 0.0
+    slopes = np.where(varies, np.bincount(codes, weights * x * residuals) / information, 0)
+    freedom = len(codes) - len(varies) - varies.sum()
+    dispersion = np.fmax(weights @ (residuals - slopes[codes] * x) ** 2 / freedom, _EDGE)
+    doubts = special.stdtrit(freedom, 0.975) * np.sqrt(dispersion / information)
+    # The median is deaf to flukes, and that of a normal's size is two thirds of its sd.
+    return 1.5 * float(np.median(_beyond_doubt(slopes, doubts)[varies]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +124,9 @@ class Pilot:
         self.effects = _beyond_doubt(point, 2 * errors)
 
     @np.errstate(all="ignore")
-    def within(self, codes: Array) -> tuple[Array, float]:
+    def within(self, groups: Groups) -> tuple[Array, float]:
         """Return the `effects` inside groups, and the sd that the groups must then have."""
-        codes = np.unique(codes, return_inverse=True)[1]
+        codes = np.unique(groups.codes, return_inverse=True)[1]
         residuals, weights = self._response.linearised(self._eta, self._mean)
         rows, total = np.vstack([self._columns, residuals]), np.bincount(codes, weights)
         means = np.nan_to_num([np.bincount(codes, weights * x) / total for x in rows])
@@ -112,11 +134,14 @@ class Pilot:
         covariance = _covariance(rows[:-1], weights)
         step = covariance @ (rows[:-1] @ (weights * rows[-1]))
         freedom = len(codes) - len(total) - len(step)
-        dispersion = max(weights @ (rows[-1] - step @ rows[:-1]) ** 2 / freedom, _EDGE)
+        residuals = rows[-1] - step @ rows[:-1]
+        dispersion = max(weights @ residuals**2 / freedom, _EDGE)
         # A column may hardly vary inside groups, so that a fluke would be huge: ask for more.
         doubts = special.stdtrit(freedom, 0.9995) * np.sqrt(dispersion * covariance.diagonal())
         effects = _beyond_doubt(self._point + step, doubts)
-        return effects, self._spread(codes, np.where(effects > 1, step, 0) @ means[:-1])
+        spreads = [self._spread(codes, np.where(effects > 1, step, 0) @ means[:-1])]
+        spreads += [_spread_of_slopes(codes, x, residuals, weights) for x in groups.columns]
+        return effects, max(spreads)
 
     def _spread(self, codes: Array, explained: Array) -> float:
         """Return how far the groups must lie from the fit, as an sd on the scale of the link."""

@@ -28,6 +28,9 @@ from harness.spec.terms import Column
 SHARED_PRIOR = "coefficients"
 # A product of variables this far from their origins may look aliased from rounding alone.
 _TOO_REMOTE = 1e10
+# Past this, the square of the design's condition number uses up a double's digits.
+_REMOTE = 1e7
+_CENTRE = "Subtract a typical value from its variables, under `columns`."
 
 
 def identified(
@@ -55,7 +58,7 @@ def identified(
         elif basis.remoteness[j] > _TOO_REMOTE:
             raise column.parts[0][0].error(
                 f"{column.label} is so far from 0 that rounding hides whether it adds anything. "
-                "Subtract a typical value from its variables, under `columns`."
+                + _CENTRE
             )
         else:
             cause = f"{column.label} (aliased with {listed([design[k].label for k in others], 4)})"
@@ -69,6 +72,11 @@ def identified(
             naming.notes.append(
                 sentence.format(listed(list(found.values()), 4 if found is empty else 20))
             )
+    if basis.remoteness.max() > _REMOTE:
+        label = design[basis.remoteness.argmax()].label
+        naming.notes.append(
+            f"{label} is so far from 0 that rounding may defeat the samplers. {_CENTRE}"
+        )
     gone = [*empty, *dropped]
     if len(gone) == len(design):
         return None, []

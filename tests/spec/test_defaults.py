@@ -193,6 +193,15 @@ def test_a_slope_that_shows_only_inside_groups_is_within_its_prior(family):
     assert 0.3 < found.model.data["sd_g_Intercept_rate"] * 100 * frame.g.std() < 3
 
 
+@pytest.mark.parametrize("sd", [0, 1])
+def test_slopes_that_differ_only_inside_groups_are_within_their_prior(sd):
+    frame, slopes = table(), sd * stats.norm.ppf(np.arange(0.5, 12) / 12)
+    frame = frame.assign(y=slopes[frame.g] * frame.x + frame.noise, x=frame.x + 100 * frame.g)
+    mean = 1 / problem(frame, formula="y ~ x + (x | g)").model.data["sd_g_x_rate"]
+    usual = frame.y.std(ddof=0) / frame.x.std(ddof=0)
+    assert 0.3 < mean < 3 if sd else mean == pytest.approx(usual, rel=0.01)
+
+
 @pytest.mark.parametrize("term", ["(x | g)", "(x * yes | g)", "(x + I(x^2) | g)"])
 def test_no_origin_or_unit_changes_correlated_group_effects(term):
     frame = table()

@@ -84,6 +84,14 @@ def test_the_rural_intercept_is_that_of_glm():
     assert rows(run).loc["urban[N]", "mean"] == pytest.approx(-0.657, abs=0.01)
 
 
+@pytest.mark.parametrize("origin", [0, 1.7e9])
+def test_a_remote_power_stays_and_is_noted(origin):
+    frame = {"y": np.sin(range(50)), "t": origin + 1e4 * np.arange(50)}
+    found = problem(frame, formula="y ~ t + I(t^2)")
+    assert labels(found) == ["Intercept", "t", "I(t^2)"]
+    assert any("I(t^2) is so far from 0" in note for note in found.notes) == bool(origin)
+
+
 def test_a_double_bar_parts_terms_and_not_levels():
     frame = {"y": range(12), "f": list("pq") * 6, "g": list("AABBCC") * 2}
     found = problem(frame, formula="y ~ (f || g)")
