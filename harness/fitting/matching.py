@@ -38,8 +38,8 @@ def check_waived(names: Collection[str], contenders: list[Contender], model: Mod
 
 
 def _dependence_of(model: Model, posterior: Posterior, seed: int) -> Dependence | None:
-    """Show how a model's other quantities depend on its parameters, if it reports any."""
-    if posterior.sampled.all() or not nearby.count(model.dimension):
+    """Show how a model's quantities depend on one another, if there are more than it samples."""
+    if len(posterior.labels) <= model.dimension or not nearby.count(model.dimension):
         return None
     rng = np.random.default_rng([seed, 2])
     drawn = {v.name: posterior.flat(v)[:200] for v in posterior.variables}

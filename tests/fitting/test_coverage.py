@@ -140,6 +140,26 @@ def test_a_baseline_remembers_what_lies_behind_its_quantities(port, tmp_path):
     compare(None, {"old": tmp_path / "stored", "new": new}).assert_agree()
 
 
+def test_effects_at_the_mean_follow_from_those_at_zero(tmp_path):
+    frame = FRAME.assign(x=X + 2, g=list("abc") * 4)
+    settings = {"backends": ["emcee"], "sampler": {"chains": 2, "draws": 200}, **QUICK}
+    model, check = {"formula": "y ~ x + (1 + x | g)"}, {"max_draws": 400}
+    old = harness.compare(
+        model, frame, check=check | {"baseline": True}, output=tmp_path, **settings
+    )
+    own = [v.name for v in old.posterior("emcee").variables if "at_mean" in v.name]
+    assert len(own) == 3
+
+    def hiding(names):
+        entry = {"path": tmp_path, "names": {name: f"old_{name}" for name in names}}
+        return free(
+            harness.compare(model, frame, check=check, contenders={"old": entry}, **settings)
+        )
+
+    assert hiding(own) == {}
+    assert "sd_g_Intercept" in hiding([*own, "sd_g_Intercept"])["emcee", "old"]
+
+
 def test_two_and_two_with_no_name_in_common_do_not_agree(port, tmp_path):
     other = port(parameters={"c": 1, "d": 1})
     compare(None, {"one": other, "two": other}, output=tmp_path / "other")
