@@ -1,19 +1,22 @@
 """Write a Bayesian model once; fit it in Stan, NumPyro, PyMC and emcee; see whether they agree."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from harness.errors import HarnessError, InputError
-
+# `typing` is not imported, since the command cannot handle Ctrl-C until this file has run.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from harness.api import compare, fit
+    from harness.errors import HarnessError, InputError
     from harness.store import Run, load
 
 __all__ = ["HarnessError", "InputError", "Run", "compare", "fit", "load"]
 _HOMES = {"compare": "api", "fit": "api", "Run": "store", "load": "store"}
+_HOMES |= {"HarnessError": "errors", "InputError": "errors"}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     # Loading these on first use keeps pandas out of `--help` and out of the workers.
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -43,7 +43,7 @@ def _perform(config: DictConfig) -> int:
     if hydra_config.mode == RunMode.RUN:
         is_fit = config.task not in ("export", "report", "count_hmda")
         reruns.at_stake[:] = [*reruns.at_stake, Path(hydra_config.runtime.output_dir)] * is_fit
-        keys.require_folder_used(False, hydra_config.overrides.hydra)
+        keys.require_mode(False, [*hydra_config.overrides.hydra, *hydra_config.overrides.task])
         keys.require_read(config.task, hydra_config.overrides.task)
     # Counting needs none of the fitting code, whose imports would take a third of its time.
     if config.task == "count_hmda" and hydra_config.mode == RunMode.RUN:

@@ -10,7 +10,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+
+import psutil
 
 INTERRUPTED = 130
 # What to do before the process ends. These run in another thread, and must import nothing.
@@ -22,15 +23,12 @@ _GRACE, _LONGEST = 1.0, 10.0
 def install() -> None:
     """This also overrides a SIGINT that is ignored, as it is in a shell's background job."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-    # Imported here, so that a signal waits for it.
-    import psutil
-
     readable, writable = os.pipe()
     os.set_blocking(writable, False)
     signal.set_wakeup_fd(writable, warn_on_full_buffer=False)
     for number in _SIGNALS:
         signal.signal(number, _stand_still)
-    threading.Thread(target=_watch, args=(readable, psutil), daemon=True).start()
+    threading.Thread(target=_watch, args=(readable,), daemon=True).start()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
 
 
@@ -51,21 +49,21 @@ def _stand_still(*_: object) -> None:
     os._exit(INTERRUPTED)
 
 
-def _watch(readable: int, psutil: Any) -> None:
+def _watch(readable: int) -> None:
     # Other threads keep SIGINT blocked, and so do their children, which would print tracebacks.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
     while os.read(readable, 1)[0] not in _SIGNALS:
         pass
     try:
         _say_so()
-        family = _end_launched_jobs(psutil)
+        family = _end_launched_jobs()
         for act in reversed(last_acts):
             with contextlib.suppress(Exception):
                 act()
         # Workers and trackers tidy up and end once their pipes close.
         os.closerange(3, os.sysconf("SC_OPEN_MAX"))
         deadline = time.monotonic() + _GRACE
-        while (family := _living(family, psutil)) and time.monotonic() < deadline:
+        while (family := _living(family)) and time.monotonic() < deadline:
             time.sleep(0.01)
         for process in family:
             with contextlib.suppress(psutil.Error):
@@ -85,9 +83,9 @@ def _say_so() -> None:
         os.write(terminal, restore + b"Interrupted.\n")
 
 
-def _end_launched_jobs(psutil: Any) -> list[Any]:
+def _end_launched_jobs() -> list[psutil.Process]:
     """Kill a launcher's processes, and return every descendant. Workers have their own sessions."""
-    family: list[Any] = []
+    family: list[psutil.Process] = []
     parents = [psutil.Process()]
     for parent in parents:
         with contextlib.suppress(psutil.Error):
@@ -107,7 +105,7 @@ def _end_launched_jobs(psutil: Any) -> list[Any]:
     return family
 
 
-def _living(processes: list[Any], psutil: Any) -> list[Any]:
+def _living(processes: list[psutil.Process]) -> list[psutil.Process]:
     living = []
     for process in processes:
         with contextlib.suppress(psutil.Error):

@@ -43,9 +43,12 @@ def require_read(task: object, overrides: Iterable[str]) -> None:
         raise InputError(f"task={task} has no use for {listed(ignored)}. {advice}")
 
 
-def require_folder_used(is_sweep: bool, overrides: Iterable[str]) -> None:
-    """Otherwise the results would go elsewhere, and CI would read what the folder held before."""
+def require_mode(is_sweep: bool, overrides: Iterable[str]) -> None:
+    """Refuse a sweep's settings in a single run, and the reverse."""
     used, other = ("sweep", "run") if is_sweep else ("run", "sweep")
     keys = keys_of(overrides)
+    if not is_sweep and {"launcher", "hydra/launcher"}.intersection(keys):
+        raise InputError("A launcher starts the jobs of a sweep. Add -m, or leave it out.")
+    # The results would go elsewhere, and CI would read what the folder held before.
     if f"hydra.{other}.dir" in keys and f"hydra.{used}.dir" not in keys:
         raise InputError(f"A {used} has no use for hydra.{other}.dir. Set hydra.{used}.dir.")

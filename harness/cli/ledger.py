@@ -38,7 +38,7 @@ class SweepStart(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir).absolute()
         try:
-            keys.require_folder_used(True, config.hydra.overrides.hydra)
+            keys.require_mode(True, config.hydra.overrides.hydra)
             reruns.begin_sweep(folder)
         except HarnessError as error:
             print(error, file=sys.stderr)

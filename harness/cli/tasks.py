@@ -65,7 +65,10 @@ def _jobs_at_once() -> int:
     hydra = HydraConfig.get()
     if hydra.mode != RunMode.MULTIRUN:
         return 1
-    jobs, target = len(ledger.plan(Path(hydra.sweep.dir))), hydra.launcher.get("_target_", "")
+    jobs, target = (
+        len(ledger.plan(Path(hydra.runtime.cwd, hydra.sweep.dir))),
+        hydra.launcher.get("_target_", ""),
+    )
     if "Joblib" in target:
         return min(jobs, hydra.launcher.n_jobs if hydra.launcher.n_jobs > 0 else available_cores())
     return jobs if "LocalLauncher" in target else 1
@@ -139,7 +142,7 @@ def _require_own_folder(home: Path, name: str, number: int) -> None:
 
 def _in_sweep(config: DictConfig, folder: Path) -> int:
     hydra = HydraConfig.get()
-    home, number = Path(hydra.sweep.dir).absolute(), int(hydra.job.num)
+    home, number = Path(hydra.runtime.cwd, hydra.sweep.dir), int(hydra.job.num)
     swept, count = ledger.settings_of(home, hydra), len(ledger.plan(home))
     entry: dict[str, Any] = {"folder": os.path.relpath(folder, home), "settings": swept}
     label = " ".join([f"[{number + 1}/{count}]", *(f"{k}={x}" for k, x in swept.items())])

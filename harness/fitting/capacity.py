@@ -87,8 +87,8 @@ def _shape(model: Model | None, settings: Settings) -> tuple[int, int, int, str]
 
 def require_memory(model: Model | None, settings: Settings) -> None:
     count, width, kept, words = _shape(model, settings)
-    # Draws are copied when they are joined up, and each repeat has a set of its own.
-    copies = _BYTES * count * (width * (1 + (settings.repeats > 1)) + _WORKING_COPIES)
+    # One contender's draws are copied twice when they are joined up, and when they are written.
+    copies = _BYTES * count * (2 * width + _WORKING_COPIES)
     points = max((_held_by_a_sampler(name, settings) for name in settings.backend), default=0)
     held = _BYTES * points * model.dimension if model else 0
     if (needed := kept + max(copies, held)) <= (free := free_memory()):
