@@ -126,13 +126,14 @@ def test_pymc_gives_the_same_draws_from_a_cold_cache_and_a_warm_one(tmp_path):
     assert cold.draws().posterior.equals(warm.draws().posterior)
 
 
-def test_the_api_needs_no_main_guard_and_no_hydra(tmp_path):
+def test_the_api_needs_no_main_guard_and_no_command_line(tmp_path):
     script = (
         "import sys, harness\nrun = harness.fit('boston_lpm_1', backend='emcee',"
         " sensitivity=False)\n"
     )
     (tmp_path / "script.py").write_text(
-        script + "print(run.exit_status, 'hydra' in sys.modules, 'harness.hmda' in sys.modules)"
+        script
+        + "print(run.exit_status, 'harness.cli' in sys.modules, 'harness.hmda' in sys.modules)"
     )
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
