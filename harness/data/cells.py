@@ -25,9 +25,12 @@ _KIN = {
 }
 _GAPS = "[ '\u00a0\u202f\u2019]"
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-
+# East Asian keyboards type wide forms of ASCII, and pasted text brings marks that have no width.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x200B: None, 0xFEFF: None}
+_ACCOUNTING = r"\([\d.,]+\)|[\d.,]+-"
 
 _SPOILT = (
+    rf"{_ACCOUNTING}|"
     r"#.*|[-+(]?[$€£¥][ -]?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥]"
     r"|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ t].*)?"
 )
@@ -73,6 +76,23 @@ def missing_among(labels: Collection[str]) -> set[str]:
     return marks & {""}
 
 
+def tidied(label: str) -> str:
+    """Return a label without the slips that make no new one: odd spaces, wide letters, a stop."""
+    label = " ".join(label.translate(_NARROW).split())
+    return (
+        label[:-1] if label.endswith(".") and label[-3:-1].isalpha() and len(label) > 2 else label
+    )
+
+
+def advice(cell: str) -> str | None:
+    """Return how to mend a cell that is meant as a number, if its form says what it is."""
+    if re.fullmatch(_ACCOUNTING, cell):
+        return "If it is negative, write it with a minus sign in front."
+    if re.fullmatch(r"[+-]?(?:inf|infinity|\u221e)", cell, re.I):
+        return "A model cannot use an infinite value."
+    return None
+
+
 def _pattern(mark: str) -> str:
     thousands = "," if mark == "." else r"\."
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{thousands}|{_GAPS})\d{{3}})+)"
@@ -81,6 +101,8 @@ def _pattern(mark: str) -> str:
 
 def _clean(series: pd.Series) -> pd.Series:
     text = series.astype("str").fillna("").str.strip().str.lower()
+    if not text.str.isascii().all():
+        text = text.str.translate(_NARROW).str.strip()
     # Typeset tables write a minus as U+2212 or as an en dash.
     return text.str.replace("\u2212", "-").str.replace("\u2013", "-")
 

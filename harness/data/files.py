@@ -134,6 +134,11 @@ def _delimited(path: Path, wanted: set[str]) -> tuple[pd.DataFrame, str]:
         path, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     text = str(decoded or "")
+    if 0 < text.count("\0") < len(text) / 10:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path}, line {line}: there is a NUL byte. The file is damaged, or is not text."
+        )
     if not text.strip() or "\0" in text:
         raise InputError(f"{path} is empty, or is not text in UTF-8, UTF-16 or Windows-1252.")
     lines = list(itertools.islice(io.StringIO(text[:2_000_000], newline=None), HEADER_WITHIN))

@@ -146,12 +146,11 @@ class Table:
         numbers, is_text = self._parsed(name)
         if is_text.any():
             example = label_of(self._series(name)[is_text].iloc[0])
-            raise self.error(
-                name,
-                is_text,
-                f"{example!r} is not a number. If the column holds labels, compare it "
-                f'({name} == "{example}") or, among the terms of a formula, write factor({name}).',
+            advice = cells.advice(example) or (
+                f'If the column holds labels, compare it ({name} == "{example}") or, among the '
+                f"terms of a formula, write factor({name})."
             )
+            raise self.error(name, is_text, f"{example!r} is not a number. {advice}")
         return numbers
 
     def value_labels(self, name: str) -> dict[str, str]:
@@ -190,16 +189,17 @@ class Table:
         return self._labels[name]
 
     def _spellings(self, name: str, typed: list[str], counts: Array) -> dict[str, str]:
-        """Map each label to its most usual spelling, where only letter case differs."""
+        """Map each label to its most usual spelling, where only letter case or a slip differs."""
         kin: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         missing, is_truth = cells.missing_among(typed), cells.are_truth_words(typed)
         for label, count in zip(typed, counts, strict=True):
             if label in missing:
                 continue
-            key = label if self._case == "keep" else label.casefold()
+            key = label if self._case == "keep" else cells.tidied(label).casefold()
             kin[str(cells.truth_of(label)) if is_truth else key][label] += count
         mixed = [sorted(forms) for forms in kin.values() if len(forms) > 1 and not is_truth]
-        for forms in mixed if self._case is None else ():
+        cased = [sorted(set(map(cells.tidied, forms))) for forms in mixed]
+        for forms in (x for x in cased if len(x) > 1 and self._case is None):
             odd = [f for f in forms if f not in (f.upper(), f.lower(), f.title(), f.capitalize())]
             # Genotypes (AA, Aa) and generated ids (xYz, XyZ) differ by case on purpose.
             if len(odd) > 1 or len(set(filter(str.isalpha, forms[0].casefold()))) < 2:
@@ -210,7 +210,7 @@ class Table:
                 )
         if mixed:
             self.notes.append(
-                f"Column {name!r}: labels that differ only in case count as one "
+                f"Column {name!r}: labels that differ only in case or typing count as one "
                 f"({listed([' = '.join(forms) for forms in mixed], 3)})."
             )
         return {
