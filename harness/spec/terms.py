@@ -153,7 +153,10 @@ class Column:
         product = np.ones(int(rows.sum()))
         for node, level in self.parts:
             if level is None:
-                product = product * np.broadcast_to(columns.numbers(node), len(rows))[rows]
+                # At its average a yes/no column is a share, and the noes are the rest.
+                is_no = node.is_unary("!")
+                x = 1 - columns.numbers(node.children[0]) if is_no else columns.numbers(node)
+                product = product * np.broadcast_to(x, len(rows))[rows]
             else:
                 labels = columns.labels(node)
                 product = product * (labels.codes[rows] == labels.levels.index(level))

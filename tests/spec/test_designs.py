@@ -79,6 +79,12 @@ def test_a_yes_no_column_is_coded_as_a_factor(right, expected):
     assert " ".join(labels(problem(formula=f"use ~ {right}", **CONTRACEPTION))) == expected
 
 
+def test_both_levels_of_a_yes_no_column_follow_its_average():
+    found = problem(formula="use ~ 0 + urban", **CONTRACEPTION)
+    averaged = found.columns.replacing({}, {"urban": 0.3})
+    assert found.encoders["X"](averaged)[0] == pytest.approx([0.7, 0.3])
+
+
 def test_the_rural_intercept_is_that_of_glm():
     run = api.fit(CONTRACEPTION | {"formula": "use ~ 0 + urban + age"}, backend="emcee", **QUICK)
     assert rows(run).loc["urban[N]", "mean"] == pytest.approx(-0.657, abs=0.01)
