@@ -12,6 +12,8 @@ from harness.settings import Check
 # emcee's own advice is a run of 50 autocorrelation times. Independent walkers each give an
 # estimate of that time, so a shorter run pins it down as well.
 COUPLED_LENGTH, INDEPENDENT_LENGTH = 50, 15
+# Heavy tails make an sd noisy. One that this many draws cannot settle may not exist.
+SD_ERROR, DRAWS_FOR_SD = 0.04, 60_000
 
 
 @dataclass(frozen=True)
@@ -65,3 +67,9 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
     return Convergence(
         float(ess.min()), float(rhat.max()), posterior.divergences, length, tuple(problems), curable
     )
+
+
+def has_rough_sd(posterior: Posterior) -> bool:
+    """Whether a parameter's sd is still known only roughly, and more draws are worth taking."""
+    d = posterior.diagnostics.select(np.flatnonzero(posterior.sampled))
+    return posterior.count < DRAWS_FOR_SD and bool((d.sd_error > SD_ERROR).any())

@@ -50,6 +50,11 @@ class Diagnostics:
     def mcse_mean(self) -> Array:
         return np.asarray(self.sd / np.sqrt(self.ess_mean))
 
+    @property
+    def sd_error(self) -> Array:
+        """The Monte Carlo error of the sd's logarithm."""
+        return np.asarray(np.sqrt(np.maximum(self.kurtosis - 1, 0) / (4 * self.ess_square)))
+
     def select(self, rows: Array) -> Diagnostics:
         return Diagnostics(*(getattr(self, f.name)[rows] for f in fields(self)))
 

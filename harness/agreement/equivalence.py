@@ -139,8 +139,7 @@ def _marginals(d: Diagnostics, unit: Array) -> Iterator[tuple[str, _Estimates]]:
     spread = np.where(d.is_discrete, np.maximum(d.sd / unit, 1), d.sd / unit)
     yield "mean", _Estimates(d.mean / unit, spread / np.sqrt(d.ess_mean), d.ess_mean / 20)
     log_sd = np.log(np.maximum(d.sd, 1e-12 * unit))
-    sd_error = np.sqrt(np.maximum(d.kurtosis - 1, 0) / (4 * d.ess_square))
-    yield "sd", _Estimates(log_sd, sd_error, d.ess_square / 30)
+    yield "sd", _Estimates(log_sd, d.sd_error, d.ess_square / 30)
     for k, name in enumerate(["5% quantile", "95% quantile"]):
         yield (
             name,

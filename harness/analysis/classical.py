@@ -114,7 +114,7 @@ class _Glm:
         )
         for _ in range(3):
             summit = climb(derivatives, point, free)
-            point = summit.point + (step := summit.quadratic.step(summit.gradient))
+            point = summit.point + (step := summit.step)
         # Under separation the likelihood levels off while the predictor keeps moving.
         if np.abs(self.design @ step[:width]).max() > 1e-4 * (
             1 + np.abs(self.design @ point[:width]).max()

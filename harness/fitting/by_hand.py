@@ -19,7 +19,7 @@ from harness.backends import pool
 from harness.backends.protocol import POINT, Batch, Densities, Probe, Program
 from harness.errors import BackendError, InputError, suggestion
 from harness.fitting.contender import Live, read_names
-from harness.fitting.generated import missed_modes, variables_of
+from harness.fitting.generated import variables_of
 from harness.fitting.offer import read_json, supplied, table_inputs
 from harness.fitting.progress import Progress
 from harness.fitting.sources import Sources
@@ -172,9 +172,10 @@ class ByHand(Live):
         }
         flat = _flattened(values)
         reported, parameters = self._as_reported(flat, rng)
-        if parameters and self.model and self.tuning and len(self.tuning.gaussians) > 1:
-            points = self.tuning.rewrite.moved(unconstrain(self.model, parameters))
-            self.blind_spot = missed_modes(self.tuning, points)
+        if parameters and self.model and self.tuning:
+            with np.errstate(all="ignore"):
+                points = self.tuning.rewrite.moved(unconstrain(self.model, parameters))
+            self.follow(self.tuning, points)
         for name, x in flat.items():
             indexes = itertools.product(*(range(1, size + 1) for size in values[name].shape[3:]))
             coordinates = tuple(",".join(map(str, index)) for index in indexes)

@@ -16,11 +16,14 @@ from harness.agreement.convergence import Convergence
 from harness.agreement.parity import Parity
 from harness.agreement.posterior import Posterior
 from harness.agreement.relations import Dependence
+from harness.agreement.trail import Trail
 from harness.agreement.verdict import Standing
+from harness.arrays import Array
 from harness.backends import pool
 from harness.backends.protocol import Batch, Plan, Program
 from harness.errors import BackendError, InputError
 from harness.fitting.progress import Progress
+from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.spec.schema import as_mapping
 
@@ -38,6 +41,8 @@ class Contender:
         self.parity = Parity("not checked", "it is a stored run")
         # A fault that its own diagnostics cannot see, such as a mode that it never visited.
         self.blind_spot: str | None = None
+        # Known if there is a model, and the draws give all of its parameters.
+        self.trail: Trail | None = None
         self.dependence: Dependence | None = None
 
     @property
@@ -45,16 +50,17 @@ class Contender:
         if self.posterior is None or self.error:
             return None
         found = convergence.assess(self.posterior, self.settings.check)
-        if self.blind_spot:
-            return replace(
-                found,
-                problems=(
-                    self.blind_spot,
-                    *(p for p in found.problems if p not in self.blind_spot),
-                ),
-                curable=False,
-            )
-        return found
+        unseen = self.blind_spot or (self.trail and self.trail.miss and self.trail.miss.description)
+        if not unseen:
+            return found
+        problems = (unseen, *(problem for problem in found.problems if problem not in unseen))
+        return replace(found, problems=problems, curable=found.curable and not self.is_misplaced)
+
+    @property
+    def is_misplaced(self) -> bool:
+        """Whether the chains are in the wrong place, and more draws would not move them."""
+        miss = self.trail and self.trail.miss
+        return bool(self.blind_spot or (miss and not miss.curable))
 
     @property
     def standing(self) -> Standing:
@@ -127,6 +133,11 @@ class Live(Contender, ABC):
 
     def finish(self) -> None:
         """Let go of the worker. A shared one stays warm for the next run."""
+
+    def follow(self, tuning: Tuning, points: Array) -> None:
+        """Note where a batch of draws lies, in the layout of the tuning's model."""
+        self.trail = Trail.of(tuning, points, self.trail if self.drawn else None)
+        self.blind_spot = tuning.impropriety
 
     def request(self, method: str, *arguments: Any) -> tuple[Any, float]:
         limit = self.settings.time_limit

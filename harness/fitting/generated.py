@@ -58,11 +58,11 @@ class Generated(Live):
             if tuning.gaussians:
                 # With more parameters, the chains take longer to come in from their starts.
                 warmup = min(WARMUP + self.model.dimension // 100 * 2, CAUTIOUS_WARMUP)
-                warmup = CAUTIOUS_WARMUP if len(tuning.independent) else warmup
+                warmup = CAUTIOUS_WARMUP if tuning.is_awkward else warmup
                 starts = tuning.starts(self.plan.chains, np.random.default_rng(self.seed()))
                 self.plan = replace(
                     self.plan,
-                    gaussian=tuning.gaussians[0],
+                    gaussian=tuning.preconditioner,
                     starts=self.probe(starts),
                     scales=tuning.scales,
                     warmup=warmup if self.plan.warmup is None else self.plan.warmup,
@@ -98,7 +98,7 @@ class Generated(Live):
         self._last_points = points
         found = outputs(scope, points.shape[:3], rng)
         reported = {variable: found[variable.name] for variable in variables_of(model)}
-        self.blind_spot = missed_modes(self.tuning, points)
+        self.follow(self.tuning, points)
         return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
 
     def grow(self, draws: int) -> None:
@@ -114,9 +114,7 @@ class Generated(Live):
         count, points = self.posterior.count, self._last_points
         diverged = found.divergences > self.settings.check.max_divergent * count / 2
         is_slow = found.min_ess < POOR_EFFICIENCY * count and self._retries < 2
-        can_refit = (
-            len(self.tuning.gaussians) == 1 and count >= 1000 and np.abs(points).max() < 1e100
-        )
+        can_refit = count >= 1000 and np.abs(points).max() < 1e100 and not self.is_misplaced
         if not (can_refit and (is_slow or (diverged and sampler.target_accept is None))):
             return False
         higher = next(
@@ -147,17 +145,3 @@ class Generated(Live):
             "sampler": self.settings.sampler.name,
             "retunings": self._retries,
         }
-
-
-def missed_modes(tuning: Tuning, points: Array) -> str | None:
-    """Say so if the posterior has several modes, and some chain has not been to each."""
-    if len(tuning.gaussians) < 2:
-        return None
-    distances = [(gaussian.whiten(points) ** 2).sum(axis=-1) for gaussian in tuning.gaussians]
-    nearest = np.argmin(distances, axis=0).reshape(len(points), -1)
-    if all(len(np.unique(chain)) == len(distances) for chain in nearest):
-        return None
-    return (
-        f"the posterior has {len(distances)} separate modes, and the chains do not move between "
-        "them. Add a constraint or a prior that chooses one."
-    )

@@ -188,7 +188,11 @@ class Job:
                     rng = np.random.default_rng([self.settings.seed, 1])
                     densities.check_against_model(self.live, self.plain, self.tuning, rng)
                 comparison = rounds.run(
-                    self.contenders, self.settings, self.progress, self._after_first_round
+                    self.contenders,
+                    self.settings,
+                    self.progress,
+                    self._after_first_round,
+                    self.tuning,
                 )
                 rounds.repeat_timings(self.live, self.settings)
         except BaseException:

@@ -4,11 +4,16 @@ import copy
 import math
 from collections.abc import Callable
 
-from harness.agreement import equivalence
+import numpy as np
+
+from harness.agreement import audit, convergence, equivalence
 from harness.agreement.equivalence import Comparison
 from harness.fitting.contender import FIRST_DRAWS, Contender, Live, guarded
 from harness.fitting.progress import Progress
+from harness.optimize.tuning import Tuning
 from harness.settings import Settings
+
+MAX_ALARMS = 3
 
 
 def schedule(settings: Settings, contenders: int) -> list[int]:
@@ -36,7 +41,7 @@ def _wants_more(contender: Live, comparison: Comparison) -> bool:
         return False
     if found.problems:
         return found.curable
-    is_noisy = contender.name in comparison.noisy
+    is_noisy = contender.name in comparison.noisy or convergence.has_rough_sd(contender.posterior)
     return is_noisy or (
         check.baseline and not equivalence.is_precise(contender.posterior, check.margin)
     )
@@ -47,34 +52,50 @@ def run(
     settings: Settings,
     progress: Progress,
     after_first: Callable[[], None],
+    tuning: Tuning | None = None,
 ) -> Comparison:
+    def compare() -> Comparison:
+        sound = {
+            c.name: c.posterior for c in contenders if c.posterior and c.standing.status == "ok"
+        }
+        return equivalence.compare(sound, settings.check.margin, len(sizes), settings.seed)
+
     sizes = schedule(settings, len(contenders))
     live = [c for c in contenders if isinstance(c, Live)]
     for contender in live:
         guarded(contender, contender.grow, sizes[0])
     after_first()
-    size = sizes[0]
+    size, alarms = sizes[0], 0
     while True:
         progress.step("Checking the draws")
-        sound = {
-            c.name: c.posterior for c in contenders if c.posterior and c.standing.status == "ok"
-        }
-        comparison = equivalence.compare(sound, settings.check.margin, len(sizes), settings.seed)
+        comparison = compare()
         if comparison.verdict == "disagree" or any(c.parity.state == "failed" for c in contenders):
-            break
+            return comparison
         size = _next_size(sizes, size, comparison)
-        wanting = [
-            contender
-            for contender in live
-            if contender.posterior
-            and contender.drawn + 20 <= min(size, contender.room())
-            and _wants_more(contender, comparison)
-        ]
+        able = [c for c in live if c.posterior and c.drawn + 20 <= min(size, c.room())]
+        wanting = [contender for contender in able if _wants_more(contender, comparison)]
         if not wanting:
-            break
+            sound = [contender for contender in contenders if contender.standing.status == "ok"]
+            if not (missed := tuning and _audit(sound, tuning, settings)):
+                return comparison
+            # More draws may reach a long tail, though they will not reach another mode.
+            wanting, alarms = [contender for contender in able if contender in sound], alarms + 1
+            if not wanting or alarms == MAX_ALARMS:
+                for fit in sound:
+                    fit.blind_spot = missed
+                return compare()
         for contender in wanting:
             guarded(contender, contender.grow, min(size, contender.room()))
-    return comparison
+
+
+def _audit(sound: list[Contender], tuning: Tuning, settings: Settings) -> str | None:
+    """Look for mass that the longest fit has missed. The others were compared with it."""
+    fits = [(c.posterior, c.trail.sample) for c in sound if c.posterior and c.trail]
+    if not fits:
+        return None
+    posterior, sample = max(fits, key=lambda fit: fit[0].count)
+    rng = np.random.default_rng([settings.seed, 2])
+    return audit.missed_mass(tuning.model, posterior, sample, rng)
 
 
 def repeat_timings(contenders: list[Live], settings: Settings) -> None:

@@ -14,6 +14,9 @@ from harness.model.expressions import Product, Take, walk
 from harness.model.jets import Jet, View, value_of
 from harness.model.tree import Model
 
+# Points are taken together only while their temporaries stay in the processor's cache.
+_WORK_AT_ONCE = 5e6
+
 
 @dataclass(frozen=True, eq=False)
 class Partition:
@@ -25,11 +28,27 @@ class Partition:
 
 @dataclass(eq=False)
 class Curvature:
-    """Minus the Hessian, stored by the blocks of a partition."""
+    """Minus the Hessian, stored by the blocks of a partition. Leading axes run along points."""
 
-    shared: Array  # (S, S)
-    cross: Array  # (levels, K, S)
-    local: Array  # (levels, K, K)
+    shared: Array  # (..., S, S)
+    cross: Array  # (..., levels, K, S)
+    local: Array  # (..., levels, K, K)
+
+    def __getitem__(self, points: Any) -> Curvature:
+        return Curvature(self.shared[points], self.cross[points], self.local[points])
+
+    def __setitem__(self, points: Any, other: Curvature) -> None:
+        self.shared[points], self.cross[points] = other.shared, other.cross
+        self.local[points] = other.local
+
+    def dense(self, partition: Partition) -> Array:
+        """For one point: the whole matrix, in the order of the coordinates."""
+        shared, local = partition.shared, partition.local
+        matrix = np.zeros((len(shared) + local.size,) * 2)
+        matrix[np.ix_(shared, shared)] = self.shared
+        matrix[local[..., None], shared] = matrix[shared, local[..., None]] = self.cross
+        matrix[local[..., None], local[:, None]] = self.local
+        return matrix
 
 
 def _local_parameters(model: Model) -> list[str]:
@@ -70,35 +89,39 @@ class _Map:
     matrix: Array | None
 
     def pull(self, by_row: Array) -> Any:
+        """Take amounts with axes (point, row) to axes (point, coordinate)."""
         if self.matrix is not None:
             return by_row @ self.matrix
         if self.positions is None:
-            return by_row.sum(keepdims=True)
-        return np.bincount(self.positions, by_row, self.size)
+            return by_row.sum(axis=1, keepdims=True)
+        return _totals(self.positions, by_row, self.size)
 
     def pull_pair(self, other: _Map, by_row: Array) -> Any:
         if other.positions is None and other.matrix is None:
-            return self.pull(by_row)[:, None]
+            return self.pull(by_row)[:, :, None]
         if self.positions is None and self.matrix is None:
-            return other.pull(by_row)[None, :]
+            return other.pull(by_row)[:, None, :]
         if self.matrix is not None and other.matrix is not None:
-            return (self.matrix.T * by_row) @ other.matrix
+            return (self.matrix.T * by_row[:, None, :]) @ other.matrix
         if self.matrix is not None:
-            return other.pull_pair(self, by_row).T
+            return other.pull_pair(self, by_row).swapaxes(1, 2)
         if other.matrix is not None:
-            return np.column_stack([self.pull(by_row * column) for column in other.matrix.T])
+            return np.stack([self.pull(by_row * column) for column in other.matrix.T], axis=-1)
         assert self.positions is not None
-        cells = np.bincount(
-            self.positions * other.size + other.positions, by_row, self.size * other.size
-        )
-        return cells.reshape(self.size, other.size)
+        pairs = self.positions * other.size + other.positions
+        return _totals(pairs, by_row, self.size * other.size).reshape(-1, self.size, other.size)
+
+
+def _totals(positions: Array, by_row: Array, size: int) -> Array:
+    cells = positions + size * np.arange(len(by_row))[:, None]
+    return np.bincount(cells.ravel(), by_row.ravel(), size * len(by_row)).reshape(-1, size)
 
 
 class Derivatives:
-    """Differentiates one model, at one point at a time."""
+    """Differentiates one model, at one point or at many."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.calls = model, 0
+        self.model = model
         self._local = _local_parameters(model)
         self._maps: dict[tuple[View, int], _Map] = {}
 
@@ -108,6 +131,15 @@ class Derivatives:
         columns = [coordinates[self.model.slices[name]] for name in self._local]
         local = np.column_stack(columns) if columns else np.empty((0, 0), dtype=int)
         return Partition(np.delete(coordinates, local.ravel()), local)
+
+    @cached_property
+    def work(self) -> float:
+        """Roughly the nanoseconds that one point's curvature takes to find and to factor."""
+        model, shared = self.model, len(self.partition.shared)
+        widths = [item.value.shape[1] for item in model.inputs.values() if item.value.ndim > 1]
+        rows = model.dimension + sum(model.size(item.response.dim) for item in model.likelihoods)
+        by_row = 100 + 30 * len(model.parameters) + sum(widths) * (5 + sum(widths) / 10)
+        return rows * by_row + model.dimension * shared * (20 + shared / 10)
 
     def _map(self, view: View, rows: int) -> _Map:
         if (view, rows) not in self._maps:
@@ -132,37 +164,51 @@ class Derivatives:
 
     def at(self, point: Array, curved: bool = True) -> tuple[float, Array, Curvature]:
         """Return the log density, its gradient and (unless `curved` is off) its curvature."""
-        self.calls += 1
-        free = {}
-        for parameter in self.model.parameters:
-            part = point[self.model.slices[parameter.name]]
-            view = View(parameter.name, parameter.dim is not None)
-            free[parameter.name] = Jet(part if parameter.dim else part[0], {view: 1.0}, {})
-        levels, width = self.partition.local.shape
+        values, gradients, curvature = self.at_each(point[None], curved)
+        return float(values[0]), gradients[0], curvature[0]
+
+    def at_each(self, points: Array, curved: bool = True) -> tuple[Array, Array, Curvature]:
+        """Do as `at` does for each row of `points`, in little more time than for one."""
+        count, (levels, width) = len(points), self.partition.local.shape
         shared = len(self.partition.shared) if curved else 0
         curvature = Curvature(
-            np.zeros((shared, shared)),
-            np.zeros((levels, width, shared)),
-            np.zeros((levels, width, width)),
+            np.zeros((count, shared, shared)),
+            np.zeros((count, levels, width, shared)),
+            np.zeros((count, levels, width, width)),
         )
-        value, gradient = 0.0, np.zeros(len(point))
+        values, gradients = np.zeros(count), np.zeros(points.shape)
+        at_once = max(1, int(_WORK_AT_ONCE / self.work))
         with np.errstate(all="ignore"):
-            for term, rows in density_terms(self.model, free):
-                value += sum_rows(value_of(term), rows)
-                if not isinstance(term, Jet):
-                    continue
-                for view, slope in term.first.items():
-                    linear = self._map(view, rows)
-                    gradient[linear.coordinates] += linear.pull(_spread(slope, rows))
-                for (a, b), amount in term.second.items() if curved else ():
-                    _subtract(
-                        curvature, self._map(a, rows), self._map(b, rows), _spread(amount, rows)
-                    )
-        return float(value), gradient, curvature
+            for start in range(0, count, at_once):
+                part = slice(start, start + at_once)
+                bent = curvature[part] if curved else None
+                self._add_terms(points[part], values[part], gradients[part], bent)
+        return values, gradients, curvature
+
+    def _add_terms(
+        self, points: Array, values: Array, gradients: Array, curvature: Curvature | None
+    ) -> None:
+        free = {
+            p.name: Jet(
+                points[:, self.model.slices[p.name]], {View(p.name, p.dim is not None): 1.0}, {}
+            )
+            for p in self.model.parameters
+        }
+        for term, rows in density_terms(self.model, free):
+            values += sum_rows(value_of(term), rows)
+            if not isinstance(term, Jet):
+                continue
+            shape = (len(points), rows)
+            for view, slope in term.first.items():
+                linear = self._map(view, rows)
+                gradients[:, linear.coordinates] += linear.pull(_spread(slope, shape))
+            for (a, b), amount in term.second.items() if curvature else ():
+                assert curvature is not None
+                _subtract(curvature, self._map(a, rows), self._map(b, rows), _spread(amount, shape))
 
 
-def _spread(amount: Any, rows: int) -> Any:
-    return amount if getattr(amount, "shape", ()) == (rows,) else np.full(rows, amount)
+def _spread(amount: Any, shape: tuple[int, int]) -> Any:
+    return amount if getattr(amount, "shape", ()) == shape else np.full(shape, amount)
 
 
 def _subtract(curvature: Curvature, a: _Map, b: _Map, by_row: Array) -> None:
@@ -170,13 +216,13 @@ def _subtract(curvature: Curvature, a: _Map, b: _Map, by_row: Array) -> None:
         a, b = b, a
     if isinstance(b.slot, int):
         amount = a.pull(by_row)
-        curvature.local[:, a.slot, b.slot] -= amount
+        curvature.local[:, :, a.slot, b.slot] -= amount
         if a is not b:
-            curvature.local[:, b.slot, a.slot] -= amount
+            curvature.local[:, :, b.slot, a.slot] -= amount
     elif isinstance(a.slot, int):
-        curvature.cross[:, a.slot, b.slot] -= a.pull_pair(b, by_row)
+        curvature.cross[:, :, a.slot, b.slot] -= a.pull_pair(b, by_row)
     else:
         block = a.pull_pair(b, by_row)
-        curvature.shared[a.slot, b.slot] -= block
+        curvature.shared[:, a.slot, b.slot] -= block
         if a is not b:
-            curvature.shared[b.slot, a.slot] -= block.T
+            curvature.shared[:, b.slot, a.slot] -= block.swapaxes(1, 2)

@@ -36,6 +36,7 @@ class Recentred:
     model: Model
     # Each new parameter, in terms of the original ones.
     inverses: dict[str, Expr]
+    weights: dict[str, float]
 
     def moved(self, points: Array) -> Array:
         """Map points of the original model's layout to this one's."""
@@ -69,7 +70,7 @@ def recentred(model: Model, weights: dict[str, float]) -> Recentred:
         value = loc + scale ** (1 - w) * (raw - raw_loc)
         law = replace(step.law, arguments=(*others, raw_loc, scale**w))
         steps += [Parameter(raw.name, step.dim, law), Definition(step.name, value)]
-    return Recentred(model, replace(model, inputs=inputs, steps=tuple(steps)), inverses)
+    return Recentred(model, replace(model, inputs=inputs, steps=tuple(steps)), inverses, weights)
 
 
 def best_weight(residuals: Array, precision: Array, typical: Array, scales: Array) -> float:

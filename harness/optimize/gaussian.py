@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.arrays import Array
+from harness.optimize.bend import Bend
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,8 @@ class Gaussian:
     local: Array  # (levels, K) coordinates
     loading: Array  # (D, S)
     blocks: Array  # (levels, K, K)
+    # If there is one, points pass through it afterwards, and the rest describes what enters it.
+    bend: Bend | None = None
 
     @property
     def step_size(self) -> float:
@@ -29,14 +32,23 @@ class Gaussian:
         loading = np.zeros(self.loading.shape)
         loading[self.shared] = np.eye(len(self.shared))
         blocks = np.broadcast_to(np.eye(self.local.shape[1]), self.blocks.shape)
-        return Gaussian(np.zeros(len(self.mean)), self.shared, self.local, loading, blocks)
+        bend = self.bend and Bend.straight(len(self.mean))
+        return Gaussian(np.zeros(len(self.mean)), self.shared, self.local, loading, blocks, bend)
 
     def colour(self, z: Array) -> Array:
+        return self.onward(self._linear(z))[0]
+
+    def onward(self, w: Array) -> tuple[Array, Array | float]:
+        """Pass values through any bend. Return the points, and the log Jacobian."""
+        return self.bend.forward(w) if self.bend else (w, 0.0)
+
+    def _linear(self, z: Array) -> Array:
         points = self.mean + z[..., self.shared] @ self.loading.T
         points[..., self.local] += _apply(self.blocks, z[..., self.local])
         return np.asarray(points)
 
     def whiten(self, points: Array) -> Array:
+        points = self.bend.inverse(points) if self.bend else points
         offset, z = points - self.mean, np.empty(points.shape)
         z[..., self.shared] = offset[..., self.shared] @ np.linalg.inv(self.loading[self.shared]).T
         rest = offset - z[..., self.shared] @ self.loading.T
@@ -54,7 +66,7 @@ class Gaussian:
 
     def factor(self) -> Array:
         """Return the dense matrix that `colour` multiplies by."""
-        return replace(self, mean=np.zeros(len(self.mean))).colour(np.eye(len(self.mean))).T
+        return replace(self, mean=np.zeros(len(self.mean)))._linear(np.eye(len(self.mean))).T
 
     def variances(self) -> Array:
         variances = (self.loading**2).sum(axis=1)
@@ -90,7 +102,7 @@ class Gaussian:
         loading = self.loading @ root
         loading[self.local] += self.blocks @ slopes
         blocks = self.blocks @ np.linalg.cholesky(spread)
-        return Gaussian(self.colour(centre), self.shared, self.local, loading, blocks)
+        return replace(self, mean=self._linear(centre), loading=loading, blocks=blocks)
 
 
 def _apply(blocks: Array, vectors: Array) -> Array:

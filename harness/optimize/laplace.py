@@ -1,8 +1,7 @@
-"""Finds a posterior's modes, with the group effects integrated out of the scales' density."""
+"""Climbs to modes, with the group effects integrated out of the scales' density."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,156 +10,158 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.model.derivatives import Derivatives
-from harness.model.evaluate import (
-    Scope,
-    draw,
-    draw_prior,
-    evaluate,
-    log_posterior_in_parts,
-    unconstrain,
-)
 from harness.model.tree import Model
 from harness.optimize import structure
 from harness.optimize.gaussian import Gaussian
-from harness.optimize.newton import NoMode, Quadratic, Summit, climb
+from harness.optimize.newton import TOLERANCE, Summits, climb_each
+from harness.optimize.quadratic import Quadratic
 
-MAX_SHARED = 2_500
-DISPERSED_STARTS = 16
-# Evaluations of the curvature in which the first mode, and each later one, must be found.
-MAX_CALLS, MAX_CALLS_AGAIN = 1000, 300
+MAX_MOVES = 60
+# A mode covers the points within this many of its sds.
+COVER = 3.0
 _PROBE = 0.05
+# The longest move of a log scale, and the widest sd that one is taken to have.
+_LONGEST, _WIDEST = 2.0, 2.0
+# Far from a mode, the effects need only be near their best for the scales to find their way.
+_LOOSE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    summit: Summit
     point: Array
-    # The precision of the scales, with everything else integrated out.
+    quadratic: Quadratic
+    # The coordinates of the scales, and their precision with everything else integrated out.
+    scales: Array
     scale_precision: Array
-
-    def covers(self, point: Array) -> bool:
-        return bool(np.linalg.norm(self.gaussian.whiten(point)) < 4)
+    log_mass: float
 
     @cached_property
     def gaussian(self) -> Gaussian:
-        return self.summit.quadratic.gaussian(self.point, self.scale_precision)
+        return self.quadratic.gaussian(self.point, self.scales, self.scale_precision)
 
-    @property
-    def log_mass(self) -> float:
-        return self.summit.log_mass - float(np.linalg.slogdet(self.scale_precision)[1]) / 2
+    def covers(self, points: Array, by_scales: bool) -> Array:
+        if not by_scales:
+            return np.asarray(np.linalg.norm(self.gaussian.whiten(points), axis=-1) < COVER)
+        offsets = (points - self.point)[..., self.scales]
+        return np.asarray(np.vecdot(offsets @ self.scale_precision, offsets) < COVER**2)
 
 
-def central_point(model: Model, rng: np.random.Generator) -> Array:
-    """Return a point in the middle of the priors."""
-    scope = Scope(model)
-    for parameter in model.parameters:
-        law, size = parameter.law, model.size(parameter.dim)
-        if "loc" in law.named and law.bounds == (None, None):
-            scope[parameter.name] = np.broadcast_to(evaluate(law.named["loc"], scope), size)
+class Landscape:
+    """A model's density, and the modes that have been found on it."""
+
+    def __init__(self, model: Model, scales: Array) -> None:
+        self.model, self.derivatives, self.scales = model, Derivatives(model), scales
+        self.free = ~np.isin(np.arange(model.dimension), scales)
+        self.modes: list[Mode] = []
+
+    @cached_property
+    def _scales_decide(self) -> bool:
+        """Whether each value of the scales has just one mode of the rest."""
+        return structure.is_concave(self.model, structure.scales(self.model))
+
+    def quadratic(self, points: Array) -> Quadratic:
+        at = self.derivatives.at_each if points.ndim > 1 else self.derivatives.at
+        return Quadratic(at(points)[2], self.derivatives.partition, self.free)
+
+    def is_known(self, points: Array) -> Array:
+        by_scales = bool(len(self.scales) and self._scales_decide)
+        covered = [mode.covers(points, by_scales) for mode in self.modes]
+        return np.any([np.zeros(points.shape[:-1], dtype=bool), *covered], axis=0)
+
+    def explore(self, starts: Array) -> None:
+        """Climb from all the starts at once, and add the modes that are new."""
+        tolerance = _LOOSE if len(self.scales) else TOLERANCE
+        summits = climb_each(self.derivatives, starts, self.free, tolerance)
+        if len(self.scales):
+            self._climb_scales(summits[summits.is_mode])
         else:
-            scope[parameter.name] = np.median(draw(law, scope, (15, size), rng), axis=0)
-    return np.nan_to_num(unconstrain(model, scope), posinf=0, neginf=0)
+            self._add(summits[summits.is_mode])
 
+    def _add(self, summits: Summits) -> None:
+        while len((summits := summits[~self.is_known(summits.settled)]).point):
+            best = int(summits.log_mass.argmax())
+            if (mode := self._mode(summits[[best]])) and not self.is_known(mode.point):
+                self.modes.append(mode)
+                self.modes.sort(key=lambda mode: -mode.log_mass)
+            summits = summits[np.arange(len(summits.point)) != best]
 
-def dispersed_points(model: Model, count: int, rng: np.random.Generator) -> Array:
-    """Return draws from the priors and from around zero, those of the highest density first."""
-    near_zero = rng.uniform(-2, 2, (count, model.dimension))
-    from_priors = unconstrain(model, draw_prior(model, count, rng))
-    anywhere = near_zero[::-1] * 10 ** rng.uniform(0, 2, (count, 1))
-    points = np.where(np.isfinite(from_priors), from_priors, anywhere)
-    points[::3] = near_zero[::3]
-    heights = log_posterior_in_parts(model, points)
-    order = np.argsort(-heights)
-    return np.asarray(points[order][np.isfinite(heights[order])])
-
-
-class Search:
-    def __init__(self, model: Model, scales: tuple[int, ...]) -> None:
-        self.model, self.derivatives = model, Derivatives(model)
-        self.scales, self.free = list(scales), ~np.isin(self.derivatives.partition.shared, scales)
-
-    def quadratic(self, point: Array) -> Quadratic:
-        try:
-            return Quadratic(self.derivatives.at(point)[2], self.derivatives.partition, self.free)
-        except np.linalg.LinAlgError:
-            raise NoMode from None
-
-    def mode(self, start: Array, known: list[Mode]) -> Mode | None:
-        """Climb from a start. Return None as soon as that leads to a mode that is known."""
-        if known:
-            start = start.copy()
-            start[self.scales] = known[0].point[self.scales]
-        summit = climb(self.derivatives, start, self.free)
-        if any(mode.covers(summit.point) for mode in known):
+    def _mode(self, summit: Summits) -> Mode | None:
+        precision, move = np.empty((1, 0, 0)), np.zeros(summit.point.shape)
+        if len(self.scales):
+            summit = climb_each(self.derivatives, summit.settled, self.free)
+            directions, gradient, precision = self._marginal(summit, is_thorough=True)
+            move = np.vecmat(_newton_move(gradient, precision), directions)
+        mass = float(summit.log_mass[0] - np.linalg.slogdet(precision[0])[1] / 2)
+        if not (summit.is_mode[0] and np.isfinite(mass + move.sum())):
             return None
-        limit = self.derivatives.calls + (MAX_CALLS_AGAIN if known else MAX_CALLS)
-        if self.free.all():
-            return Mode(
-                summit, summit.point + summit.quadratic.step(summit.gradient), np.empty((0, 0))
+        quadratic = Quadratic(summit.curvature[0], self.derivatives.partition, self.free)
+        return Mode((summit.settled + move)[0], quadratic, self.scales, precision[0], mass)
+
+    def _climb_scales(self, summits: Summits) -> None:
+        reach = np.ones(len(summits.point))
+        for _ in range(MAX_MOVES):
+            is_new = ~self.is_known(summits.settled)
+            if not is_new.any():
+                return
+            summits, reach = summits[is_new], reach[is_new]
+            directions, gradient, precision = self._marginal(summits, is_thorough=False)
+            move = _newton_move(gradient, precision, reach)
+            rise = np.vecdot(move, gradient)
+            is_done = ~(rise > 0.05 * np.minimum(reach, 1)) | (reach < 0.02)
+            self._add(summits[is_done])
+            if is_done.all():
+                return
+            starts = summits.settled + np.vecmat(move, directions)
+            summits = summits[~is_done]
+            reach, starts, rise = (x[~is_done] for x in (reach, starts, rise))
+            tried = climb_each(self.derivatives, starts, self.free, _LOOSE)
+            gain = np.where(tried.is_mode, tried.log_mass - summits.log_mass, -np.inf)
+            summits[gain > 0] = tried[gain > 0]
+            # Up an exponential wall, a move gains more than its parabola promised.
+            reach = np.select(
+                [gain > 0.55 * rise, gain > 0.3 * rise, gain > 0],
+                [np.minimum(2 * reach, 4), reach, np.minimum(reach, 1)],
+                np.minimum(reach, 2) / 4,
             )
-        while self.derivatives.calls < limit:
-            directions, gradient, precision = self._marginal(summit)
-            step = np.linalg.solve(precision, gradient)
-            step *= min(1, 2 / np.abs(step).max(initial=1e-9))
-            settled = summit.point + summit.quadratic.step(summit.gradient)
-            if step @ gradient < 0.1:
-                return Mode(summit, settled + step @ directions, precision)
-            for length in (1, 0.3, 0.1):
-                with contextlib.suppress(NoMode):
-                    higher = climb(
-                        self.derivatives, settled + length * step @ directions, self.free
-                    )
-                    if higher.log_mass > summit.log_mass:
-                        break
-            else:
-                return Mode(summit, settled, precision)
-            summit = higher
-        raise NoMode
 
-    def _marginal(self, summit: Summit) -> tuple[Array, Array, Array]:
+    def _marginal(self, summits: Summits, is_thorough: bool) -> tuple[Array, Array, Array]:
         """Return the ridge's directions, and the gradient and precision of its log mass."""
-        directions, precision = summit.quadratic.along_fixed()
+        quadratic = Quadratic(summits.curvature, self.derivatives.partition, self.free)
+        directions, precision = quadratic.along(self.scales)
+        size = len(self.scales)
+        unit = np.eye(size)
+        pairs = list(itertools.combinations(range(size), 2)) if is_thorough and size < 12 else []
+        probes = np.array([*unit, *-unit, *(unit[i] + unit[j] for i, j in pairs)])
+        # A scale with no bounds may be in any units.
+        length = _PROBE / np.where(self._is_logarithm, 1, _sizes(precision))
+        points = summits.point[:, None] + (probes * length[:, None]) @ directions
+        parts = 1 + int(points[..., 0].size * self.derivatives.work // 1e8)
+        flat = np.array_split(points.reshape(-1, points.shape[-1]), parts)
+        volumes = np.concatenate([self.quadratic(x).log_determinant for x in flat if len(x)])
+        volumes = (volumes.reshape(points.shape[:2]) - summits.log_determinant[:, None]) / 2
+        ahead, behind = volumes[:, :size], volumes[:, size : 2 * size]
+        bend = (ahead + behind)[..., None] * unit
+        for (i, j), volume in zip(pairs, volumes[:, 2 * size :].T, strict=True):
+            bend[:, i, j] = bend[:, j, i] = volume - ahead[:, i] - ahead[:, j]
+        gradient = np.matvec(directions, summits.gradient) - (ahead - behind) / (2 * length)
+        units = length[..., None] * length[:, None] / _PROBE**2
+        scaled = np.nan_to_num(precision * units + bend / _PROBE**2, posinf=0, neginf=0)
+        values, vectors = np.linalg.eigh(scaled)
+        values = np.maximum(np.abs(values), _WIDEST**-2)
+        return directions, gradient, (vectors * values[:, None]) @ vectors.swapaxes(1, 2) / units
 
-        def volume(direction: Array) -> float:
-            moved = self.quadratic(summit.point + _PROBE * direction)
-            return (moved.log_determinant - summit.quadratic.log_determinant) / 2
-
-        ahead, behind = (np.array([volume(sign * d) for d in directions]) for sign in (1, -1))
-        bend = np.diag(ahead + behind)
-        for i, j in (
-            itertools.combinations(range(len(directions)), 2) if len(directions) < 12 else ()
-        ):
-            bend[i, j] = bend[j, i] = volume(directions[i] + directions[j]) - ahead[i] - ahead[j]
-        values, vectors = np.linalg.eigh(precision + bend / _PROBE**2)
-        gradient = directions @ summit.gradient - (ahead - behind) / (2 * _PROBE)
-        return directions, gradient, (vectors * np.maximum(np.abs(values), 0.25)) @ vectors.T
+    @cached_property
+    def _is_logarithm(self) -> Array:
+        bounded = {p.name for p in self.model.parameters if p.law.bounds != (None, None)}
+        return np.isin(self.scales, structure.coordinates(self.model, bounded))
 
 
-def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
-    """Return the distinct modes that matter to the posterior's moments, the heaviest first."""
-    search = Search(model, structure.coordinates(model, structure.scales(model)))
-    if len(search.free) > MAX_SHARED:
-        return []
-    modes: list[Mode] = []
+def _sizes(precision: Array) -> Array:
+    return np.sqrt(np.maximum(np.abs(precision.diagonal(axis1=1, axis2=2)), 1))
 
-    def explore(start: Array) -> None:
-        with contextlib.suppress(NoMode):
-            modes.extend(filter(None, [search.mode(start, modes)]))
 
-    explore(central_point(model, rng))
-    if not modes or not structure.has_one_mode(model):
-        for start in dispersed_points(model, DISPERSED_STARTS, rng):
-            if search.derivatives.calls < 2 * MAX_CALLS:
-                explore(start)
-        if modes:
-            explore(-max(modes, key=lambda mode: mode.log_mass).point)
-    modes.sort(key=lambda mode: -mode.log_mass)
-    kept = modes[:1]
-    for mode in modes[1:]:
-        distance = np.max((mode.point - kept[0].point) ** 2 / kept[0].gaussian.variances())
-        matters = mode.log_mass - kept[0].log_mass + np.log1p(distance) > np.log(0.02)
-        if matters and not any(
-            mode.covers(other.point) or other.covers(mode.point) for other in kept
-        ):
-            kept.append(mode)
-    return kept
+def _newton_move(gradient: Array, precision: Array, reach: Array | float = 1.0) -> Array:
+    reach = np.reshape(reach, (-1, 1))
+    move = np.linalg.solve(precision, gradient[..., None])[..., 0]
+    longest = np.abs(move).max(axis=1, keepdims=True, initial=1e-9)
+    return np.asarray(move * np.minimum(reach, _LONGEST * np.minimum(reach, 1) / longest))

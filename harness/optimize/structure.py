@@ -1,47 +1,52 @@
-"""What a model's form says about its posterior, before any number is looked at."""
+"""What a model's form says about its posterior, before any point is looked at."""
 
+import numpy as np
+
+from harness.arrays import Array
+from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Call, Expr, Product, Take
-from harness.model.tree import Model
+from harness.model.tree import Law, Model
 
 _LOCATIONS = ("loc", "eta", "low", "high")
-# With these, and linear predictors, the density is log-concave once the scales are fixed.
+_SHAPES = ("scale", "df", "dispersion")
+# Log-concave in the value, and in any of these arguments.
 _CONCAVE = (
     *("normal", "half_normal", "laplace", "exponential", "gamma", "beta", "uniform", "flat"),
     *("half_flat", "bernoulli", "binomial", "poisson", "negative_binomial_log"),
 )
+_CONCAVE_ARGUMENTS = ("loc", "eta", "p", "mean")
+# A gamma or beta density is log-concave only while these are at least 1.
+_EXPONENTS = ("shape", "a", "b")
 
 
-def _spread_parameters(model: Model, exprs: list[Expr]) -> set[str]:
-    scalars = {parameter.name for parameter in model.parameters if parameter.dim is None}
-    return model.parameters_in(*exprs) & scalars
-
-
-def _of_priors(model: Model) -> set[str]:
+def prior_spreads(model: Model) -> set[str]:
+    """Return the parameters that set the scale or shape of a prior."""
     named = [item for parameter in model.parameters for item in parameter.law.named.items()]
-    return _spread_parameters(model, [expr for name, expr in named if name not in _LOCATIONS])
+    return model.parameters_in(*(expr for name, expr in named if name not in _LOCATIONS))
 
 
-def _of_likelihoods(model: Model) -> set[str]:
+def likelihood_spreads(model: Model) -> set[str]:
     named = [item for likelihood in model.likelihoods for item in likelihood.law.named.items()]
-    shapes = ("scale", "df", "dispersion")
-    return _spread_parameters(model, [expr for name, expr in named if name in shapes])
+    return model.parameters_in(*(expr for name, expr in named if name in _SHAPES))
+
+
+def _scalars(model: Model, names: set[str]) -> set[str]:
+    return names & {parameter.name for parameter in model.parameters if parameter.dim is None}
+
+
+def spreads(model: Model) -> set[str]:
+    """Return the scalar scale and shape parameters, of priors and of likelihoods."""
+    return _scalars(model, prior_spreads(model) | likelihood_spreads(model))
 
 
 def scales(model: Model) -> set[str]:
     """Return a hierarchical model's scale parameters, whose joint mode would mislead."""
-    of_priors = _of_priors(model)
-    return of_priors and spreads(model)
+    return _scalars(model, prior_spreads(model)) and spreads(model)
 
 
-def spreads(model: Model) -> set[str]:
-    """Return the scale and shape parameters, of priors and of likelihoods."""
-    return _of_priors(model) | _of_likelihoods(model)
-
-
-def has_one_mode(model: Model) -> bool:
-    """Whether the model is a generalised linear (mixed) one with log-concave priors."""
-    held = spreads(model)
-    known: dict[str, int] = {name: int(name not in held) for name in model.slices}
+def is_concave(model: Model, held: set[str]) -> bool:
+    """Whether the density is log-concave in the other parameters, wherever these are held."""
+    known = {name: int(name not in held) for name in model.slices}
 
     def degree(expr: Expr) -> int:
         if isinstance(expr, Take | Product):
@@ -55,24 +60,44 @@ def has_one_mode(model: Model) -> bool:
             return sum(degrees)
         return 2 * any(degrees)
 
+    def is_at_least_one(expr: Expr) -> bool:
+        return not model.parameters_in(expr) and bool(np.all(evaluate(expr, Scope(model)) >= 1))
+
+    def suits(law: Law, is_free: bool) -> bool:
+        degrees = {name: degree(expr) for name, expr in law.named.items()}
+        if any(degree(bound) for bound in law.bounds if bound):
+            return False
+        return not (is_free or any(degrees.values())) or (
+            law.distribution.name.startswith(_CONCAVE)
+            and all(x <= (name in _CONCAVE_ARGUMENTS) for name, x in degrees.items())
+            and all(is_at_least_one(e) for name, e in law.named.items() if name in _EXPONENTS)
+        )
+
     for name, expr in model.definitions.items():
         known[name] = degree(expr)
-    laws = [p.law for p in model.parameters if p.name not in held]
-    laws += [likelihood.law for likelihood in model.likelihoods]
-    in_predictors = model.parameters_in(
-        *(
-            e
-            for item in model.likelihoods
-            for name, e in item.law.named.items()
-            if name in _LOCATIONS
-        )
-    )
-    return not in_predictors & held and all(
-        law.distribution.name.startswith(_CONCAVE)
-        and all(degree(e) <= (name in (*_LOCATIONS, "p", "mean")) for name, e in law.named.items())
-        for law in laws
+    return (
+        all(suits(p.law, p.name not in held) for p in model.parameters)
+        and all(suits(likelihood.law, False) for likelihood in model.likelihoods)
+        and not any(degree(factor.expr) for factor in model.factors)
     )
 
 
-def coordinates(model: Model, scalars: set[str]) -> tuple[int, ...]:
-    return tuple(sorted(model.slices[name].start for name in scalars))
+def has_one_mode(model: Model) -> bool:
+    """Whether that is proved. It never is where a scale is sampled."""
+    return is_concave(model, set())
+
+
+def bent(model: Model) -> set[str]:
+    """Return parameters that leave the density log-concave once they are held: few, if it can."""
+    held = set(model.slices)
+    for parameter in sorted(model.parameters, key=lambda p: -model.size(p.dim)):
+        if is_concave(model, held - {parameter.name}):
+            held.remove(parameter.name)
+    return held
+
+
+def coordinates(model: Model, names: set[str]) -> Array:
+    is_named = np.zeros(model.dimension, dtype=bool)
+    for name in names:
+        is_named[model.slices[name]] = True
+    return np.flatnonzero(is_named)

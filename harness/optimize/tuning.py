@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from harness.arrays import Array
 from harness.errors import InputError
 from harness.model.evaluate import constrain, evaluate, log_posterior, log_posterior_in_parts
-from harness.model.tree import Model
-from harness.optimize import centring, laplace, structure
+from harness.model.tree import Model, Parameter
+from harness.optimize import centring, funnel, search, structure
+from harness.optimize.bend import Bend
 from harness.optimize.collapse import collapsed
 from harness.optimize.gaussian import Gaussian
-from harness.optimize.newton import NoMode
+from harness.optimize.improper import endless_tail
+from harness.optimize.laplace import Landscape, Mode
 
 # Starts lie this many posterior sds out, so that R-hat can notice a chain that does not mix.
 OVERDISPERSION = 2.0
+DISPERSED_STARTS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    gaussian: Gaussian
+    # Both are relative to the heaviest peak. See `search.influence`.
+    log_mass: float
+    influence: float
+
+    @property
+    def matters(self) -> bool:
+        return self.influence >= search.MATTERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +42,13 @@ class Tuning:
     """The model that the programs are printed from, and what is known of its posterior."""
 
     rewrite: centring.Recentred
-    # One for each mode that matters, the heaviest first. Empty if the search found none.
-    gaussians: list[Gaussian]
-    # Points with a finite density that owe nothing to the approximation.
+    # One for each mode that was found, the heaviest first.
+    peaks: list[Peak]
+    # If there is none: points with a finite density.
     independent: Array
-    # The sd of log(posterior / Gaussian) over the Gaussian's draws: 0 if the two are the same.
+    # What the samplers are whitened by: the heaviest peak's Gaussian, perhaps behind a bend.
+    preconditioner: Gaussian | None
+    # The sd of log(posterior / preconditioner) over the latter's draws: 0 if they are the same.
     misfit: float
     seconds: float
 
@@ -39,37 +57,49 @@ class Tuning:
         return self.rewrite.model
 
     @property
+    def gaussians(self) -> list[Gaussian]:
+        return [peak.gaussian for peak in self.peaks if peak.matters]
+
+    @property
     def scales(self) -> tuple[int, ...]:
         """The coordinates of the scale and shape parameters."""
-        return structure.coordinates(
-            self.rewrite.original, structure.spreads(self.rewrite.original)
-        )
+        original = self.rewrite.original
+        return tuple(structure.coordinates(original, structure.spreads(original)).tolist())
+
+    @property
+    def is_awkward(self) -> bool:
+        """Whether the density may be far from a Gaussian, even with its scales held."""
+        original = self.rewrite.original
+        is_concave = structure.is_concave(original, structure.spreads(original))
+        return len(self.gaussians) > 1 or not is_concave
+
+    @cached_property
+    def impropriety(self) -> str | None:
+        """Why the posterior has no finite mass, if a flat prior is seen to leave it so."""
+        centre, sds = self.independent[:1].ravel(), np.ones(self.model.dimension)
+        for gaussian in self.gaussians[:1]:
+            centre, sds = gaussian.mean, np.sqrt(gaussian.variances())
+        with np.errstate(all="ignore"):
+            return endless_tail(self.model, centre, sds)
 
     def starts(self, count: int, rng: np.random.Generator) -> Array:
-        """Return a start for each chain: around each mode in turn, and one from elsewhere."""
-        starts = []
-        for chain in range(count):
-            if not self.gaussians or (
-                len(self.independent) and chain == max(count - 1, len(self.gaussians))
-            ):
-                starts.append(
-                    self.independent[chain % len(self.independent) if not self.gaussians else 0]
-                )
-            else:
-                starts.append(
-                    self.near(self.gaussians[chain % len(self.gaussians)], OVERDISPERSION, rng)
-                )
-        return np.array(starts)
+        """Return a start for each chain, around each mode that matters in turn."""
+        if not self.gaussians:
+            return self.independent[np.arange(count) % len(self.independent)]
+        assert self.preconditioner
+        turns = itertools.cycle([self.preconditioner, *self.gaussians[1:]])
+        return np.array([self._near(next(turns), rng) for _ in range(count)])
 
-    def near(self, gaussian: Gaussian, spread: float, rng: np.random.Generator) -> Array:
+    def _near(self, gaussian: Gaussian, rng: np.random.Generator) -> Array:
         """Draw a point, and pull it in if the density there falls far short of the Gaussian's."""
-        offset = gaussian.draw(1, rng, spread)[0] - gaussian.mean
-        floor = log_posterior(self.model, gaussian.mean) - 5 * spread**2 * (len(offset) + 5)
+        z = OVERDISPERSION * rng.standard_normal(len(gaussian.mean))
+        top = log_posterior(self.model, gaussian.colour(0 * z))
         for _ in range(50):
-            if log_posterior(self.model, gaussian.mean + offset) > floor:
+            fall = top - log_posterior(self.model, gaussian.colour(z))
+            if fall < 5 * OVERDISPERSION**2 * (len(z) + 5):
                 break
-            offset *= 0.7
-        return np.asarray(gaussian.mean + offset)
+            z *= 0.7
+        return gaussian.colour(z)
 
 
 def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
@@ -77,10 +107,10 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
     started = time.perf_counter()
     with np.errstate(all="ignore"):
         model = collapsed(model) if rewrite else model
-        modes = laplace.find_modes(model, rng)
+        modes = search.find_modes(model, rng)
         independent = np.empty((0, model.dimension))
-        if not modes or not structure.has_one_mode(model):
-            independent = laplace.dispersed_points(model, laplace.DISPERSED_STARTS, rng)
+        if not modes:
+            independent = search.dispersed_points(model, DISPERSED_STARTS, rng)
         if not modes and not len(independent):
             raise InputError(
                 "The model gives the data zero probability at every point tried. Check that the"
@@ -90,22 +120,57 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
         for mode in modes[:1]:
             _refuse_exact_fit(model, mode.point)
         weights = _centring_weights(model, modes[:1], rng) if rewrite else {}
+        influences = search.influence(model, modes, rng)
         moved = centring.recentred(model, weights)
-        gaussians = [mode.gaussian for mode in modes]
-        if any(weight < 1 for weight in weights.values()):
-            search = laplace.Search(
-                moved.model, structure.coordinates(model, structure.scales(model))
+        if not modes:
+            return Tuning(
+                moved, [], moved.moved(independent), None, np.inf, time.perf_counter() - started
             )
-            gaussians = []
-            for mode in modes:
-                with contextlib.suppress(NoMode):
-                    point = moved.moved(mode.point)
-                    gaussians.append(search.quadratic(point).gaussian(point, mode.scale_precision))
-            independent = moved.moved(
-                independent if gaussians or not modes else modes[0].point[None]
-            )
-        misfit = _misfit(moved.model, gaussians[0], rng) if len(gaussians) == 1 else np.inf
-    return Tuning(moved, gaussians, independent, misfit, time.perf_counter() - started)
+        preconditioner = _moved_gaussian(moved, modes[0])
+        misfit = _misfit(moved.model, preconditioner, rng)
+        if rewrite and (funnels := funnel.candidates(model)):
+            straightened = _straightened(model, modes[0], weights, funnels, rng)
+            if straightened and straightened[2] <= 1.5 * misfit:
+                moved, preconditioner, misfit = straightened
+            else:
+                # The same shapes either way, so that other numbers compile nothing.
+                preconditioner = funnel.behind(preconditioner, Bend.straight(model.dimension))
+        peaks = [
+            Peak(_moved_gaussian(moved, mode), mode.log_mass - modes[0].log_mass, influence)
+            for mode, influence in zip(modes, influences, strict=True)
+        ]
+        misfit = np.inf if any(peak.matters for peak in peaks[1:]) else misfit
+    return Tuning(moved, peaks, independent, preconditioner, misfit, time.perf_counter() - started)
+
+
+def _moved_gaussian(moved: centring.Recentred, mode: Mode) -> Gaussian:
+    if all(weight == 1 for weight in moved.weights.values()):
+        return mode.gaussian
+    point = moved.moved(mode.point)
+    quadratic = Landscape(moved.model, mode.scales).quadratic(point)
+    return quadratic.gaussian(point, mode.scales, mode.scale_precision)
+
+
+def _straightened(
+    model: Model,
+    mode: Mode,
+    weights: dict[str, float],
+    funnels: dict[str, list[Parameter]],
+    rng: np.random.Generator,
+) -> tuple[centring.Recentred, Gaussian, float] | None:
+    """Bend the funnel of the scale that is least known. Return the misfit too."""
+    variances = mode.gaussian.variances()
+    name = max(funnels, key=lambda name: variances[model.slices[name].start])
+    centred = {effect.name: 1.0 for effect in funnels[name] if effect.name in weights}
+    moved = centring.recentred(model, weights | centred)
+    gaussian = _moved_gaussian(moved, mode)
+    try:
+        bend = funnel.bend_at(moved.model, gaussian.mean, mode.scales, name, funnels[name][0])
+        gaussian = funnel.behind(gaussian, bend)
+    except np.linalg.LinAlgError:
+        return None
+    misfit = _misfit(moved.model, gaussian, rng)
+    return (moved, gaussian, misfit) if np.isfinite(misfit) else None
 
 
 def _refuse_exact_fit(model: Model, point: Array) -> None:
@@ -122,23 +187,24 @@ def _refuse_exact_fit(model: Model, point: Array) -> None:
 
 def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:
     z = rng.standard_normal((24, model.dimension))
-    ratios = log_posterior_in_parts(model, gaussian.colour(z)) + (z**2).sum(axis=1) / 2
+    points, jacobians = gaussian.onward(replace(gaussian, bend=None).colour(z))
+    ratios = log_posterior_in_parts(model, points) + jacobians + (z**2).sum(axis=1) / 2
     return float(np.nan_to_num(ratios.std(), nan=np.inf))
 
 
 def _centring_weights(
-    model: Model, modes: list[laplace.Mode], rng: np.random.Generator
+    model: Model, modes: list[Mode], rng: np.random.Generator
 ) -> dict[str, float]:
     effects = centring.effects(model)
     if not modes or not effects:
         return {effect.name: 0.0 for effect in effects}
     gaussian, z = modes[0].gaussian, rng.standard_normal((100, model.dimension))
     varied = constrain(model, gaussian.colour(z))
-    z[:, gaussian.shared[~modes[0].summit.quadratic.free]] = 0
+    z[:, modes[0].scales] = 0
     given_scales = constrain(model, gaussian.colour(z))
-    summit, precision, weights = modes[0].summit, np.empty(model.dimension), {}
-    precision[gaussian.shared] = summit.curvature.shared.diagonal()
-    precision[gaussian.local] = summit.curvature.local.diagonal(axis1=1, axis2=2)
+    curvature, precision, weights = modes[0].quadratic.curvature, np.empty(model.dimension), {}
+    precision[gaussian.shared] = curvature.shared.diagonal()
+    precision[gaussian.local] = curvature.local.diagonal(axis1=1, axis2=2)
     for effect in effects:
         loc, scale = effect.law.arguments[-2:]
         residuals = evaluate(effect.ref - loc, given_scales)

@@ -23,6 +23,13 @@ data {
   matrix[D_, S_] loading_;
   array[K_] vector[D_] weights_;
   array[K_, D_] int positions_;
+  int<lower=0> B_;
+  vector[B_] origin_;
+  matrix[B_, B_] basis_;
+  vector[B_] share_;
+  vector[B_] pull_;
+  vector[B_] chooser_;
+  vector[3] law_;
 }
 transformed data {
   vector[N] r_real = to_vector(r);
@@ -36,6 +43,13 @@ model {
   vector[D_] free_ = mean_ + loading_ * z_[shared_];
   for (k_ in 1:K_) {
     free_ = free_ + weights_[k_] .* z_[positions_[k_]];
+  }
+  // In a small model with groups, this straightens the funnel under one group sd.
+  if (B_ > 0) {
+    real tightness_ = pow(law_[1] * (law_[2] + exp(-dot_product(chooser_, free_))), law_[3]);
+    vector[B_] precision_ = 1 - share_ + share_ * tightness_;
+    free_ = origin_ + basis_ * ((pull_ * (tightness_ - 1) + free_ .* sqrt(precision_)) ./ precision_);
+    target += -0.5 * sum(log(precision_));  // log Jacobian
   }
   real mu_alpha = free_[1];
   real mu_delta = free_[2];

@@ -41,7 +41,7 @@ def test_the_approximation_of_a_gaussian_is_exact():
 
 @pytest.mark.parametrize(("noise", "weight"), [(20, 0), (0.1, 1)])
 def test_centring_follows_the_data(noise, weight):
-    frame = {"g": range(8), "y": [-6, -4, -2, 0, 1, 3, 5, 7], "s": noise}
+    frame = {"g": range(96), "y": [-6, -4, -2, 0, 1, 3, 5, 7] * 12, "s": noise}
     assert tuned(frame, **SCHOOLS).model.data["theta_centred"] == weight
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import emcee
 import numpy as np
@@ -38,12 +38,13 @@ class Ensemble:
         gaussian, start = self.gaussian, self.positions
         factor = gaussian.factor().T.copy() if gaussian else None
 
-        def colour(z: Array) -> Array:
-            return z @ factor + gaussian.mean if gaussian else z
+        def colour(z: Array) -> tuple[Array, Array | float]:
+            return gaussian.onward(z @ factor + gaussian.mean) if gaussian else (z, 0.0)
 
         def log_prob(z: Array) -> Array:
             self.evaluations += len(z)
-            return target(colour(z))
+            points, jacobians = colour(z)
+            return np.fmax(target(points) + jacobians, -np.inf)
 
         if self.move and gaussian:
             self.move.begin(steps * thin, rng)
@@ -59,7 +60,7 @@ class Ensemble:
             )
         ):
             kept[i], self.log_prob = new.coords, new.log_prob
-        kept = colour(kept)
+        kept = colour(kept)[0]
         self.positions = kept[-1] if steps else self.positions
         return kept
 
@@ -116,8 +117,12 @@ def tuned(target: LogProb, start: Array, plan: Plan, rng: np.random.Generator) -
     """Warm up: while the approximation is poor, refit it to the walkers. Then freeze it."""
     gaussian = plan.gaussian
     assert gaussian is not None
-    offsets = replace(gaussian, mean=np.zeros(len(start)))
-    walkers = _scatter(target, TUNED_WALKERS, lambda n, s: start + offsets.draw(n, rng, s / 2))
+    centre, colour = gaussian.whiten(start), gaussian.colour
+
+    def around(count: int, spread: float) -> Array:
+        return colour(centre + spread / 2 * rng.standard_normal((count, len(centre))))
+
+    walkers = _scatter(target, TUNED_WALKERS, around)
     scales = np.intersect1d(gaussian.shared, plan.scales)
     move = StudentMove([scales, np.setdiff1d(gaussian.shared, scales), gaussian.local.ravel()])
     ensemble, history = Ensemble(walkers, gaussian, move), []

@@ -134,7 +134,8 @@ class EmceeRunner:
 
 def _advance(plan: Plan, chain: int) -> tuple[Ensemble, Array]:
     try:
-        return _forked.advance(plan, chain)
+        with np.errstate(all="ignore"):
+            return _forked.advance(plan, chain)
     except Exception as error:  # Its traceback would not survive the trip between processes.
         raise BackendError(explain(error)) from None
 

@@ -21,6 +21,7 @@ from numpyro.infer.util import constrain_fn, log_density, potential_energy
 
 from harness.arrays import Array
 from harness.backends.protocol import Program
+from harness.optimize.bend import bent
 
 CAPACITY = 250
 
@@ -56,6 +57,10 @@ class Kernel:
     def _energy(self, point: Any, data: dict[str, Any]) -> Any:
         return potential_energy(self.model, (), self.arguments | data, self._split(point))
 
+    def _whitened_energy(self, z: Any, data: dict[str, Any], whitening: tuple[Any, ...]) -> Any:
+        point, jacobian = _colour(z, whitening)
+        return self._energy(point, data) - jacobian
+
     def values(self, point: Any, data: dict[str, Any]) -> Any:
         return constrain_fn(self.model, (), self.arguments | data, self._split(point), True)
 
@@ -69,7 +74,7 @@ class Kernel:
         self, data: dict[str, Any], whitening: tuple[Any, ...], target: Any
     ) -> tuple[Callable[..., Any], Callable[..., Any]]:
         # One traced copy of the density serves every place that NUTS calls it from.
-        energy = jax.jit(lambda z: self._energy(_colour(z, whitening), data))
+        energy = jax.jit(lambda z: self._whitened_energy(z, data, whitening))
         initialise, step = hmc(energy, algo="NUTS")
         is_stock = self.warmup is not None
 
@@ -150,7 +155,7 @@ class Kernel:
         if self.warmup is None:
             step: Callable[..., Any] = partial(
                 self._whitened_step,
-                energy=lambda z: self._energy(_colour(z, whitening), data),
+                energy=lambda z: self._whitened_energy(z, data, whitening),
                 depth=depth,
             )
         else:
@@ -183,7 +188,7 @@ class Kernel:
         )
 
         def values(z: Any) -> Any:
-            return self.values(_colour(z, whitening), data)
+            return self.values(_colour(z, whitening)[0], data)
 
         return state, jax.vmap(values)(z) | {"diverging__": diverging, "steps__": steps}
 
@@ -203,10 +208,11 @@ class Kernel:
         return {name: function.compile() for name, function in lowered.items()}
 
 
-def _colour(z: Any, whitening: tuple[Any, ...]) -> Any:
+def _colour(z: Any, whitening: tuple[Any, ...]) -> tuple[Any, Any]:
+    """Return the point, and the log Jacobian."""
     if not whitening:
-        return z
-    mean, shared, loading, weights, positions = whitening
-    if len(shared) == len(mean):
-        return mean + loading @ z
-    return mean + loading @ z[shared] + (weights * z[positions]).sum(axis=0)
+        return z, 0.0
+    mean, shared, loading, weights, positions, *bend = whitening
+    if len(shared) < len(mean):
+        return mean + loading @ z[shared] + (weights * z[positions]).sum(axis=0), 0.0
+    return bent(mean + loading @ z, bend, jnp) if bend else (mean + loading @ z, 0.0)

@@ -21,13 +21,14 @@ from jax.experimental import serialize_executable
 from harness.arrays import Array
 from harness.backends.protocol import Batch, Densities, Plan, Probe, Program, nuts_batch
 from harness.cache import built, digest, machine
+from harness.optimize import bend
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 STOCK_WARMUP, STOCK_DEPTH = 1000, 10
-_KERNEL = Path(__file__).with_name("kernel.py")
+_KERNEL = [Path(__file__).with_name("kernel.py"), Path(bend.__file__)]
 
 
 @lru_cache(maxsize=8)
@@ -65,7 +66,7 @@ class NumPyroRunner:
             layout,
             self._static,
             self.versions,
-            _KERNEL.read_text(),
+            [path.read_text() for path in _KERNEL],
             machine(),
             flags,
         )
@@ -146,10 +147,10 @@ class NumPyroRunner:
 
 
 def _whitening(plan: Plan) -> tuple[Array, ...]:
-    gaussian = plan.gaussian
-    return (
-        (gaussian.mean, gaussian.shared, gaussian.loading, *gaussian.gathers()) if gaussian else ()
-    )
+    if not (gaussian := plan.gaussian):
+        return ()
+    rest = gaussian.bend.arrays() if gaussian.bend else ()
+    return (gaussian.mean, gaussian.shared, gaussian.loading, *gaussian.gathers(), *rest)
 
 
 RUNNER = NumPyroRunner

@@ -17,6 +17,7 @@ from pytensor.graph import graph_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
 from harness.arrays import Array
+from harness.optimize.bend import bent
 from harness.optimize.gaussian import Gaussian
 
 _UNCOMPILED = pytensor.Mode("py", None)
@@ -26,7 +27,8 @@ def _whitening(gaussian: Gaussian | None) -> list[Array]:
     if gaussian is None:
         return []
     gathers = [array for pair in zip(*gaussian.gathers(), strict=True) for array in pair]
-    return [gaussian.mean, gaussian.shared, gaussian.loading, *gathers]
+    rest = gaussian.bend.arrays() if gaussian.bend else gathers
+    return [gaussian.mean, gaussian.shared, gaussian.loading, *rest]
 
 
 def _is_array_of_data(variable: Any) -> bool:
@@ -36,7 +38,7 @@ def _is_array_of_data(variable: Any) -> bool:
 
 class Graph:
     def __init__(self, model: pm.Model, gaussian: Gaussian | None) -> None:
-        self.model = model
+        self.model, self._is_bent = model, bool(gaussian and gaussian.bend)
         self._logp = rewrite_graph(
             model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
         )
@@ -63,7 +65,11 @@ class Graph:
 
     def log_density(self, z: Any, inputs: list[Any]) -> Any:
         point, changes = z, dict(zip(self._fixed, inputs, strict=False))
-        if whitening := inputs[len(changes) :]:
+        whitening, jacobian = inputs[len(changes) :], 0.0
+        if self._is_bent:
+            mean, _, loading, *bend = whitening
+            point, jacobian = bent(mean + loading @ z, bend, pt)
+        elif whitening:
             mean, shared, loading, *gathers = whitening
             point = mean + loading @ (z[shared] if gathers else z)
             for weights, positions in zip(gathers[::2], gathers[1::2], strict=True):
@@ -72,7 +78,7 @@ class Graph:
         for variable, size in zip(self.model.value_vars, self._sizes, strict=True):
             changes[variable] = point[start : start + size] if variable.ndim else point[start]
             start += size
-        return graph_replace(self._logp, changes, strict=False)
+        return graph_replace(self._logp, changes, strict=False) + jacobian
 
     def support_point(self) -> Array:
         """Return the point that PyMC jitters to start its chains."""

@@ -20,11 +20,13 @@ from harness.backends.pymc.native import Native
 from harness.backends.pymc.samplers import Chain, Start, with_nutpie, with_own_nuts
 from harness.cache import built, digest, machine
 from harness.errors import BackendError
+from harness.optimize import bend
 from harness.optimize.gaussian import Gaussian
 
 STOCK_WARMUP = {"nutpie": 400, "pymc": 1000}
 _KEPT = 8
 _COMPILER = [Path(__file__).with_name(name).read_bytes() for name in ("graph.py", "native.py")]
+_COMPILER.append(Path(bend.__file__).read_bytes())
 
 
 def _model_of(program: Program) -> pm.Model:
@@ -74,7 +76,7 @@ class PyMCRunner:
                 nutpie.compile_pymc_model(self._model) if self._sampler == "nutpie" else None
             )
             return
-        layout = plan.gaussian and plan.gaussian.blocks.shape
+        layout = plan.gaussian and (plan.gaussian.blocks.shape, bool(plan.gaussian.bend))
         key = digest(
             program.source,
             program.shapes,

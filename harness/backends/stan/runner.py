@@ -26,6 +26,8 @@ DIGITS, WHITENED_DIGITS = 17, 9
 
 def _whitening(gaussian: Gaussian) -> dict[str, Any]:
     weights, positions = gaussian.gathers()
+    names = ("origin_", "basis_", "share_", "pull_", "chooser_", "law_")
+    bend = gaussian.bend.arrays() if gaussian.bend else (*[np.empty(0)] * 5, np.zeros(3))
     return {
         "D_": len(gaussian.mean),
         "S_": len(gaussian.shared),
@@ -35,6 +37,8 @@ def _whitening(gaussian: Gaussian) -> dict[str, Any]:
         "loading_": gaussian.loading,
         "weights_": weights,
         "positions_": positions + 1,
+        "B_": len(bend[0]),
+        **dict(zip(names, bend, strict=True)),
     }
 
 

@@ -1,0 +1,157 @@
+"""Chooses where to climb from, and which of the modes that are found matter."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.model.evaluate import (
+    Scope,
+    constrain,
+    draw,
+    draw_prior,
+    evaluate,
+    log_posterior_in_parts,
+    unconstrain,
+)
+from harness.model.tree import Model
+from harness.optimize import structure
+from harness.optimize.laplace import Landscape, Mode
+from harness.optimize.newton import climb_each
+
+MAX_SHARED = 2_500
+# The number of dispersed starts follows from the work that one step of them all may take.
+FEWEST_STARTS, MOST_STARTS, WORK = 4, 64, 4e6
+# How far a start moves the logarithm of a scale from where the first mode has it.
+SHIFT = 4.0
+# A lesser mode matters if it could add this share to some parameter's variance.
+MATTERS = 0.05
+
+
+def central_point(model: Model, rng: np.random.Generator) -> Array:
+    """Return a point in the middle of the priors."""
+    scope = Scope(model)
+    for parameter in model.parameters:
+        law, size = parameter.law, model.size(parameter.dim)
+        if "loc" in law.named and law.bounds == (None, None):
+            scope[parameter.name] = np.broadcast_to(evaluate(law.named["loc"], scope), size)
+        else:
+            scope[parameter.name] = np.median(draw(law, scope, (15, size), rng), axis=0)
+    return np.nan_to_num(unconstrain(model, scope), posinf=0, neginf=0)
+
+
+def prior_points(model: Model, count: int, rng: np.random.Generator) -> Array:
+    """Return draws from the priors. Where a prior is improper, they are of any size."""
+    shape = (count, model.dimension)
+    anywhere = rng.uniform(-2, 2, shape) * 10 ** rng.uniform(0, 2, (count, 1))
+    from_priors = unconstrain(model, draw_prior(model, count, rng))
+    return np.where(np.isfinite(from_priors), from_priors, anywhere)
+
+
+def dispersed_points(model: Model, count: int, rng: np.random.Generator) -> Array:
+    """Return draws from the priors and from around zero, those of the highest density first."""
+    points = prior_points(model, count, rng)
+    points[::3] = rng.uniform(-2, 2, points[::3].shape)
+    heights = log_posterior_in_parts(model, points)
+    order = np.argsort(-heights)
+    return np.asarray(points[order][np.isfinite(heights[order])])
+
+
+def _loosenings(model: Model) -> Array:
+    """Return moves of the scales, each of which lets other terms of the density have their way.
+
+    Modes compete when terms conflict, and each mode gives up on one of them by widening its
+    scale. So the first move tightens the data and loosens the priors, the second does the
+    opposite, and each later one sets a single scale against the rest.
+    """
+    of_data, of_priors = structure.likelihood_spreads(model), structure.prior_spreads(model)
+    signs = []
+    for parameter in model.parameters:
+        if parameter.name in of_data | of_priors:
+            signs.append(sign := np.zeros(model.dimension))
+            sign[model.slices[parameter.name]] = -1 if parameter.name in of_data else 1
+    together = np.sum([np.zeros(model.dimension), *signs], axis=0)
+    singly = [together - 2 * sign for sign in signs] if len(signs) > 1 else []
+    singly += [-move for move in singly] if len(signs) > 2 else []
+    return np.asarray(SHIFT * np.array([together, -together, *singly]))
+
+
+def _around(mode: Mode, count: int, rng: np.random.Generator) -> Array:
+    """Return points from 3 to 1,000 sds out, along all coordinates or a few."""
+    z = rng.standard_normal((count, len(mode.point))) * 10 ** rng.uniform(0.5, 3, (count, 1))
+    z[::2] *= rng.random(z[::2].shape) < 2 / len(mode.point)
+    return mode.gaussian.colour(z)
+
+
+def _crossed(modes: list[Mode], count: int) -> Array:
+    """Return the best mode with one group's effects from another, as groups choose separately."""
+    best, local = modes[0], modes[0].gaussian.local
+    sds, points = np.sqrt(best.gaussian.variances()), []
+    for other in modes[1:]:
+        gaps = np.abs((other.point - best.point) / sds)[local].max(axis=1, initial=0)
+        for level in np.argsort(-gaps)[: min((gaps > 3).sum(), 4)]:
+            points.append(point := best.point.copy())
+            point[local[level]] = other.point[local[level]]
+    return np.reshape(points[:count], (-1, len(best.point)))
+
+
+def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
+    model, derivatives, first = landscape.model, landscape.derivatives, landscape.modes[0]
+    count = int(np.clip(WORK / derivatives.work, FEWEST_STARTS, MOST_STARTS))
+    spreads = structure.likelihood_spreads(model) | structure.prior_spreads(model)
+    is_free = ~np.isin(np.arange(model.dimension), structure.coordinates(model, spreads))
+    moves = _loosenings(model)[: max(count, 8)]
+    if structure.is_concave(model, spreads):
+        drawn = np.where(is_free, first.point, prior_points(model, count // 16, rng))
+        starts = np.concatenate([first.point + moves, drawn])
+    else:
+        count = max(count, 16)
+        starts = np.concatenate(
+            [
+                np.tile(first.point, (len(moves), 1)),
+                dispersed_points(model, count // 2, rng),
+                _around(first, count // 2, rng),
+                -first.point[None],
+            ]
+        )
+        shifts = itertools.cycle([*moves, moves[0] / 2, 0 * moves[0]])
+        starts = np.array([np.where(is_free, x, first.point + next(shifts)) for x in starts])
+    if (is_free != landscape.free).any() and is_free.any():
+        # Left free at first, a scale would widen to excuse the start, and lead back.
+        starts = climb_each(derivatives, starts, is_free, tolerance=0.3, steps=20).point
+    landscape.explore(starts)
+    if not structure.is_concave(model, spreads):
+        for _ in range(3):
+            best = landscape.modes[0]
+            landscape.explore(_crossed(landscape.modes, count))
+            if landscape.modes[0] is best:
+                break
+
+
+def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
+    """Return the distinct modes that can be found, the heaviest first."""
+    landscape = Landscape(model, structure.coordinates(model, structure.scales(model)))
+    if len(landscape.derivatives.partition.shared) > MAX_SHARED:
+        return []
+    landscape.explore(central_point(model, rng)[None])
+    if not landscape.modes:
+        count = int(np.clip(10 * WORK / landscape.derivatives.work, FEWEST_STARTS, MOST_STARTS))
+        landscape.explore(dispersed_points(model, count, rng))
+    if landscape.modes and not structure.has_one_mode(model):
+        _look_elsewhere(landscape, rng)
+    return landscape.modes
+
+
+def influence(model: Model, modes: list[Mode], rng: np.random.Generator) -> Array:
+    """Return the most that each mode would add to a variance, as a share of the heaviest's."""
+    if len(modes) < 2:
+        return np.ones(len(modes))
+    scope = constrain(model, np.array([mode.gaussian.draw(100, rng) for mode in modes]))
+    clouds = np.concatenate([scope[name] for name in model.slices], axis=-1)
+    low, middle, high = np.quantile(clouds, [0.16, 0.5, 0.84], axis=1)
+    sds = (high - low) / 2
+    squares = np.fmax.reduce(((middle - middle[0]) ** 2 + sds**2) / sds[0] ** 2, axis=1)
+    masses = np.array([mode.log_mass for mode in modes])
+    return np.asarray(np.exp(masses - masses[0]) * np.minimum(squares, 1e12))
