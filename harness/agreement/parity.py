@@ -138,7 +138,7 @@ def probe_points(tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Array
     is_ordinary = ~_extremes(model, centre)
 
     def is_sound(point: Array) -> bool:
-        return (
+        return bool(
             log_posterior(model, point) > floor and not _extremes(model, point)[is_ordinary].any()
         )
 

@@ -10,7 +10,17 @@ from typing import Any, ClassVar
 
 from harness.backends.protocol import Program
 from harness.model.evaluate import TRANSFORMS
-from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, number, transform
+from harness.model.expressions import (
+    Call,
+    Expr,
+    Number,
+    Product,
+    Ref,
+    Take,
+    call,
+    number,
+    transform,
+)
 from harness.model.functions import FUNCTIONS
 from harness.model.tree import Law, Model, Parameter, unused
 
@@ -140,6 +150,9 @@ class Printer(ABC):
             symbol, precedence = _OPERATORS[expr.function]
             left, right = self.expr(a, precedence), self.expr(b, precedence + 1)
             return f"{left} {self.operator(symbol, a, b)} {right}", precedence
+        if expr.function == "xlogy" and self.backend not in FUNCTIONS["xlogy"].spelling:
+            # The libraries' own forms have no gradient where both arguments are 0.
+            return self._node(a * call("log", b + (1 - call("positive", a))))
         name = FUNCTIONS[expr.function].spelling[self.backend]
         self._used_helpers.add(name)
         return f"{name}({', '.join(map(self.expr, expr.arguments))})", ATOM

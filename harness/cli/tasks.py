@@ -197,12 +197,12 @@ def perform(given: DictConfig) -> int:
 
 def _export(config: dict[str, Any], folder: Path) -> None:
     from harness.export import export
-    from harness.optimize.stable import stabilised
+    from harness.optimize.stable import for_sampling
 
     model, origin = _model(config)
     _require_priors_used(problem := build(model, origin))
     backends = read_settings(config).backend
-    names = export(stabilised(problem.model), backends, folder, inputs_of(model, None))
+    names = export(for_sampling(problem.model), backends, folder, inputs_of(model, None))
     print(f"Wrote {', '.join(names)} to {folder}")
 
 

@@ -30,7 +30,7 @@ from harness.fitting.generated import Generated
 from harness.fitting.offer import read_json
 from harness.fitting.progress import Progress
 from harness.fitting.record import record
-from harness.optimize.stable import stabilised
+from harness.optimize.stable import for_sampling
 from harness.optimize.tuning import Tuning, prepare
 from harness.settings import Settings
 from harness.spec.build import build
@@ -85,7 +85,7 @@ class Job:
             config.get(key) for key in ("formula", "parameters")
         )
         self.problem = build(config, origin, frame) if has_spec else None
-        self.plain = stabilised(self.problem.model) if self.problem else None
+        self.plain = for_sampling(self.problem.model) if self.problem else None
         self.requests = analysis.read_requests(self.problem) if self.problem else None
         require_memory(self.plain, settings)
         if settings.loo and not (self.plain and self.plain.likelihoods and settings.backend):

@@ -18,15 +18,19 @@ class Domain(NamedTuple):
     high: float = math.inf
     closed: bool = False
     whole: bool = False
+    infinite: bool = False
 
     def contains(self, x: Any) -> Any:
         inside = (x >= self.low) & (x <= self.high)
         if not self.closed:
             inside = inside & (x != self.low) & (x != self.high)
-        return inside & np.isfinite(x) & (x == np.round(x) if self.whole else True)
+        inside = inside & (np.isfinite(x) | self.infinite)
+        return inside & (x == np.round(x) if self.whole else True)
 
 
 REAL = Domain("a finite number")
+# For data that may pass through infinity on the way to a finite limit, as in exp(log(dose)).
+EXTENDED = Domain("a number", closed=True, infinite=True)
 POSITIVE = Domain("above 0", 0)
 NON_NEGATIVE = Domain("at least 0", 0, closed=True)
 UNIT = Domain("strictly between 0 and 1", 0, 1)
@@ -124,6 +128,8 @@ def _cloglog_kernel(x: Expr, n: Expr, eta: Expr) -> Expr:
 
 
 LOCATION_SCALE = {"loc": REAL, "scale": POSITIVE}
+# The arguments that set a count's level. At either end of their domain, the count is certain.
+LEVELS = ("p", "mean", "eta")
 _TRIALS = {"n": COUNT, "eta": REAL}
 
 # fmt: off
@@ -242,10 +248,10 @@ _WRITABLE = [
         "poisson({mean})", "Poisson({mean})", "Poisson(mu={mean})",
     ),
     Distribution(
-        "negative_binomial", {"mean": POSITIVE, "dispersion": POSITIVE}, COUNT,
+        "negative_binomial", {"mean": NON_NEGATIVE, "dispersion": POSITIVE}, COUNT,
         lambda x, mean, dispersion: (
             _negative_binomial_ways(x, dispersion)
-            - x * log1p(dispersion / mean) - dispersion * log1p(mean / dispersion)
+            + xlogy(x, mean / (mean + dispersion)) - dispersion * log1p(mean / dispersion)
         ),
         _negative_binomial_draw,
         "neg_binomial_2({mean}, {dispersion})", "NegativeBinomial2({mean}, {dispersion})",

@@ -96,6 +96,7 @@ FUNCTIONS: dict[str, Function] = {
         _softplus,
         _softplus_slopes,
         _spelt("log1p_exp", "jax.nn.softplus", "pt.softplus", "softplus"),
+        True,
     ),
     "log1m_exp": Function(
         lambda x: np.log(-np.expm1(x)),

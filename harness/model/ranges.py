@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.model.expressions import Call, Expr, Number, Ref, Take
 from harness.model.functions import FUNCTIONS
+from harness.model.tree import Definition, Law, Model
 
 type Range = tuple[float, float]
 EVERYTHING: Range = (-math.inf, math.inf)
@@ -24,6 +25,26 @@ def value_range(expr: Expr, known: dict[str, Range]) -> Range:
                 low, high = _of_call(function, [value_range(a, known) for a in arguments])
             return EVERYTHING if math.isnan(low) or math.isnan(high) else (low, high)
     return EVERYTHING
+
+
+def support_range(law: Law, known: dict[str, Range]) -> Range:
+    low, high = law.bounds
+    return (
+        value_range(low, known)[0] if low else -math.inf,
+        value_range(high, known)[1] if high else math.inf,
+    )
+
+
+def ranges_of(model: Model) -> dict[str, Range]:
+    """Return the range of every input, parameter and definition."""
+    known = {name: (float(x.min()), float(x.max())) for name, x in model.data.items()}
+    for step in model.steps:
+        known[step.name] = (
+            value_range(step.expr, known)
+            if isinstance(step, Definition)
+            else support_range(step.law, known)
+        )
+    return known
 
 
 def _of_call(function: str, ranges: list[Range]) -> Range:

@@ -187,6 +187,20 @@ class Model:
             *(factor.expr for factor in self.factors),
         ]
 
+    def mapped(self, change: Callable[[Expr], Expr]) -> Model:
+        """Return the model with each definition, law and factor passed through `change`."""
+        return replace(
+            self,
+            steps=tuple(
+                replace(step, expr=change(step.expr))
+                if isinstance(step, Definition)
+                else replace(step, law=step.law.map(change))
+                for step in self.steps
+            ),
+            likelihoods=tuple(replace(item, law=item.law.map(change)) for item in self.likelihoods),
+            factors=tuple(replace(factor, expr=change(factor.expr)) for factor in self.factors),
+        )
+
     def fresh(self, name: str, also: Iterable[str] = ()) -> str:
         return unused(name, {*self.inputs, *self.sizes, *(s.name for s in self.steps), *also})
 

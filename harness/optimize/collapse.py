@@ -1,7 +1,7 @@
 """Replaces rows by sufficient statistics, so that cost stops growing with their number.
 
-Whether a rewrite applies depends on the model's form and never on its numbers, so new data
-leaves a program's source unchanged.
+Whether one of these rewrites applies depends on the model's form and not on its numbers, so it
+gives new data the same program.
 """
 
 from dataclasses import replace
@@ -24,7 +24,7 @@ def collapsed(model: Model) -> Model:
     for position in range(len(model.likelihoods)):
         rows = _Rows(model, position)
         name = rows.law.distribution.name
-        if not rows.are_its_own():
+        if rows.likelihood.weight or not rows.are_its_own():
             continue
         if name == "normal" and rows.law.arguments[1].dim is None:
             model = rows.rotated() or rows.averaged()

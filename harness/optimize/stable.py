@@ -1,20 +1,33 @@
-"""Moves each likelihood to the scale of its linear predictor, where its tails stay exact."""
+"""Puts a model in a form that stays exact in its tails, and finite where the data hold zeros."""
 
 from dataclasses import replace
 
 from harness.model.distributions import DISTRIBUTIONS
-from harness.model.expressions import Call, Expr, Number, Ref, call
+from harness.model.expressions import Call, Expr, Number, Ref, call, number, transform
 from harness.model.tree import Definition, Law, Model
+from harness.optimize.zeros import without_certain_rows, without_infinities
 
-_ETA = Ref(None, "eta")
+_ETA, _HEIGHT = Ref(None, "eta"), Ref(None, "height")
 _ODDS = call("exp", _ETA)
-# The inverse links as people write them: the pattern, the stable form and the predictor's sign.
-_PATTERNS = [
+# Curves as people write them, whose gradients are NaN once exp overflows, and their safe forms.
+_CURVES = [
+    (call("log1p", _ODDS), call("softplus", _ETA)),
+    *(
+        pair
+        for total in (1 + _ODDS, _ODDS + 1)
+        for pair in (
+            (call("log", total), call("softplus", _ETA)),
+            (number(1) / total, call("logistic", -_ETA)),
+            (_ODDS / total, call("logistic", _ETA)),
+            (_HEIGHT * _ODDS / total, _HEIGHT * call("logistic", _ETA)),
+            (_HEIGHT / total, _HEIGHT * call("logistic", -_ETA)),
+        )
+    ),
+]
+# The inverse links: the pattern, the stable form and the predictor's sign.
+_LINKS = [
     (call("logistic", _ETA), "logit", 1),
     (1 - call("logistic", _ETA), "logit", -1),
-    (call("divide", 1, 1 + _ODDS), "logit", -1),
-    (call("divide", 1, _ODDS + 1), "logit", -1),
-    (_ODDS / (1 + _ODDS), "logit", 1),
     (call("normal_cdf", _ETA), "probit", 1),
     (1 - call("normal_cdf", _ETA), "probit", -1),
     (1 - call("exp", -_ODDS), "cloglog", 1),
@@ -22,10 +35,9 @@ _PATTERNS = [
 ]
 
 
-def _matches(model: Model, pattern: Expr, expr: Expr, found: list[Expr]) -> bool:
-    if pattern == _ETA:
-        found.append(expr)
-        return expr == found[0]
+def _matches(model: Model, pattern: Expr, expr: Expr, found: dict[Expr, Expr]) -> bool:
+    if isinstance(pattern, Ref):
+        return found.setdefault(pattern, expr) == expr
     expr = model.resolved(expr)
     if isinstance(pattern, Number):
         return pattern == expr
@@ -40,19 +52,49 @@ def _matches(model: Model, pattern: Expr, expr: Expr, found: list[Expr]) -> bool
     )
 
 
+def _negated(expr: Expr) -> Expr:
+    """Return minus an expression, by removing its leading minus if it has one."""
+    match expr:
+        case Call(function="negate", arguments=(inner,)):
+            return inner
+        case Call(function="multiply" | "divide", arguments=(Call(function="negate") as a, b)):
+            return call(expr.function, _negated(a), b)
+    return -expr
+
+
+def _filled(part: Expr, found: dict[Expr, Expr]) -> Expr:
+    if isinstance(part, Call):
+        return _negated(part.arguments[0]) if part.function == "negate" else part
+    return found.get(part, part)
+
+
+def _safe_curves(model: Model) -> Model:
+    def safe(node: Expr) -> Expr:
+        found: dict[Expr, Expr] = {}
+        for pattern, form in _CURVES if isinstance(node, Call) else ():
+            if _matches(model, pattern, node, found):
+                return transform(form, lambda part: _filled(part, found))
+            found.clear()
+        return node
+
+    return model.mapped(lambda expr: transform(expr, safe))
+
+
 def _stable(model: Model, law: Law) -> Law:
-    for pattern, link, sign in _PATTERNS:
+    for pattern, link, sign in _LINKS:
         if form := DISTRIBUTIONS.get(f"{law.distribution.name}_{link}"):
             position = list(form.arguments).index("eta")
-            found: list[Expr] = []
+            found: dict[Expr, Expr] = {}
             if _matches(model, pattern, law.arguments[position], found):
                 arguments = list(law.arguments)
-                arguments[position] = found[0] if sign > 0 else -found[0]
+                arguments[position] = found[_ETA] if sign > 0 else _negated(found[_ETA])
                 return replace(law, distribution=form, arguments=tuple(arguments))
     return law
 
 
 def stabilised(model: Model) -> Model:
+    """Return the same model with the same rows, in its stable form."""
+    model = _safe_curves(model)
     steps, likelihoods = list(model.steps), []
     for likelihood in model.likelihoods:
         law = _stable(model, likelihood.law)
@@ -62,4 +104,9 @@ def stabilised(model: Model) -> Model:
                 law, arguments=tuple(Ref(eta.dim, name) if a is eta else a for a in law.arguments)
             )
         likelihoods.append(replace(likelihood, law=law))
-    return replace(model, steps=tuple(steps), likelihoods=tuple(likelihoods))
+    return without_infinities(replace(model, steps=tuple(steps), likelihoods=tuple(likelihoods)))
+
+
+def for_sampling(model: Model) -> Model:
+    """Return the stable form, less the rows that say nothing."""
+    return stabilised(without_certain_rows(_safe_curves(model)))

@@ -12,7 +12,7 @@ import pandas as pd
 from harness.errors import InputError, suggestion
 from harness.model.expressions import Expr
 from harness.model.tree import Model
-from harness.spec import written
+from harness.spec import singular, written
 from harness.spec.builder import Builder
 from harness.spec.columns import Columns, MissingValues
 from harness.spec.formula import Lowering
@@ -137,7 +137,7 @@ def _lower(columns: Columns) -> Problem:
             notes.append(table.source.missing_hint)
     return Problem(
         spec,
-        model,
+        singular.settled(model, inputs),
         columns,
         inputs.encoders,
         terms,

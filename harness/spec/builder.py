@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from harness.errors import InputError, suggestion
-from harness.model.distributions import REAL, WRITABLE
+from harness.model.distributions import EXTENDED, REAL, WRITABLE
 from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
 from harness.model.ranges import Range, value_range
 from harness.model.tree import Definition, Factor, Input, Likelihood, Output, Parameter
@@ -165,7 +165,7 @@ class Builder:
                 raise node.error(
                     f"{node.text!r} has a value for each row, but one number is needed."
                 )
-            return self.inputs.column(node, axis, REAL)
+            return self.inputs.column(node, axis, REAL if axis.group else EXTENDED)
         if not np.isfinite(value):
             raise node.error(f"this is {value}, not a finite number.")
         if literal is None and not any(node.names()):

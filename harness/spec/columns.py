@@ -308,11 +308,19 @@ class Columns:
             elif not self._is_number(name) and (header := self.table.find(name.value)):
                 yield header
 
-    def complete(self, node: Node, rows: Array, as_labels: bool = False) -> Array:
-        """Return the chosen rows' numbers or codes, once none is missing or infinite."""
+    def complete(
+        self, node: Node, rows: Array, as_labels: bool = False, infinite: bool = False
+    ) -> Array:
+        """Return the chosen rows' numbers or codes, once none is missing or infinite.
+
+        With `infinite`, a value may become infinite on its way from the cells, as log(0) does.
+        """
         values = self.labels(node).codes if as_labels else self.numbers(node)
         values = np.broadcast_to(values, len(self.table))
         bad = (values < 0 if as_labels else ~np.isfinite(values)) & rows
+        if infinite and bad.any():
+            headers = [h for h in self.sources(node) if not self.table.is_categorical(h)]
+            bad &= np.isnan(values) | ~np.isfinite(sum(map(self.table.numbers, headers)))
         if not bad.any():
             _, earlier = self.uses.get((node.text, as_labels), (node, rows))
             self.uses[node.text, as_labels] = node, rows | earlier

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.errors import InputError, suggestion
-from harness.model.distributions import COUNT, REAL, WRITABLE
+from harness.model.distributions import COUNT, EXTENDED, WRITABLE
 from harness.model.expressions import Expr, total
 from harness.model.tree import Law
 from harness.spec import laws, terms
@@ -92,7 +92,7 @@ class Lowering:
         parts += [part for grouping in groupings for part in grouping.parts(defaults)]
         if not parts:
             raise self.formula.error("the formula has no terms.")
-        parts += [self.inputs.column(node, self.axis, REAL) for node in self.terms.offsets]
+        parts += [self.inputs.column(node, self.axis, EXTENDED) for node in self.terms.offsets]
         arguments |= {key: naming.scalar(name, prior) for key, (name, prior) in others.items()}
         self.predictor = builder.add_definition("eta", total(parts))
         arguments[family.mean] = LINKS[self.link].inverse(self.predictor)
@@ -104,12 +104,13 @@ class Lowering:
                 raise InputError(f"{node.place}: the formula has no parameter {name!r}.{hint}")
 
     def _informative_rows(self) -> Array:
-        """Return the rows that have trials. The others must not sway a prior or hide an alias."""
-        if not self.trials:
-            return self.axis.rows
-        rows = self.axis.rows & (self.builder.columns.numbers(self.trials) > 0)
-        if not rows.any():
+        """Return the rows with trials and exposure. No other may sway a prior or hide an alias."""
+        rows, numbers = self.axis.rows, self.builder.columns.numbers
+        if self.trials and not (rows := rows & (numbers(self.trials) > 0)).any():
             raise self.trials.error("every row has 0 trials.")
+        for offset in self.terms.offsets:
+            if not (rows := rows & ~np.isinf(numbers(offset))).any():
+                raise offset.error("this offset is infinite in every row.")
         return rows
 
     def _observed(self, rows: Array) -> Response:

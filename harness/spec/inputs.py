@@ -126,7 +126,7 @@ class Inputs:
 
     def column(self, node: Node, axis: Axis, domain: Domain, role: str = "") -> Ref:
         """Return the input that holds an expression of the data, checked against a domain."""
-        values = self.columns.complete(node, axis.rows)
+        values = self.columns.complete(node, axis.rows, infinite=domain.infinite)
         self.check(node, axis, domain.contains(values), f"{role} must be {domain.description}")
         kind: Literal["count", "real"] = "count" if domain.whole else "real"
         if (key := (kind, node.text, axis.dim)) not in self._known:
