@@ -20,6 +20,8 @@ type LogProb = Callable[[Array], Array]
 TUNED_WALKERS = 20
 STOCK_THIN = 20
 STOCK_WARMUP = 1000
+# In log density below the median walker, beyond the 2 that each parameter is allowed.
+STRANDED = 50
 MAX_MOVES = 40
 STAGES = 6
 GOOD_ACCEPTANCE = 0.58
@@ -99,7 +101,23 @@ def stock(
     )
     warmup = STOCK_WARMUP if plan.warmup is None else plan.warmup
     ensemble.run(target, min(warmup, 1), max(warmup, 1), rng)
+    if warmup and _recall_stranded(ensemble, rng):
+        ensemble.run(target, 1, warmup, rng)
     return ensemble
+
+
+def _recall_stranded(ensemble: Ensemble, rng: np.random.Generator) -> bool:
+    """Move walkers that are far below the rest to among them, and say whether there were any.
+
+    The stretch move cannot bring one back from a plateau, such as a curve's that has saturated.
+    """
+    points, heights = ensemble.positions, np.asarray(ensemble.log_prob)
+    is_stranded = heights < np.median(heights) - STRANDED - 2 * points.shape[1]
+    if not is_stranded.any():
+        return False
+    near, other = rng.choice(points[~is_stranded], (2, int(is_stranded.sum())))
+    points[is_stranded], ensemble.log_prob = near + 0.01 * (other - near), None
+    return True
 
 
 def _choose_moves(move: StudentMove) -> None:
