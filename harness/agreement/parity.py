@@ -84,8 +84,12 @@ class Reference:
                 f"{f', as {listed(names)} moves' if names else ''}",
             )
         if densities.gradient is not None and self.gradient is not None:
-            slack = 1e-5 * (1 + np.abs(self.gradient * self.scale).max(axis=1))
-            errors = np.abs((densities.gradient - self.gradient) * self.scale).max(axis=1)
+            # Where the model's own gradient has no value, no program's can differ from it.
+            known = np.isfinite(scaled := self.gradient * self.scale)
+            slack = 1e-5 * (1 + np.abs(scaled).max(axis=1, where=known, initial=0))
+            errors = np.abs(densities.gradient * self.scale - scaled).max(
+                axis=1, where=known, initial=0
+            )
             if self._exceeds(errors, 10, slack).any():
                 return Parity(
                     "failed",

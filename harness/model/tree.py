@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.arrays import Array
 from harness.model.distributions import Distribution
-from harness.model.expressions import Expr, Ref, names_in, number, transform
+from harness.model.expressions import Call, Expr, Ref, names_in, number, transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +171,13 @@ class Model:
         while isinstance(expr, Ref) and expr.name in self.definitions:
             expr = self.definitions[expr.name]
         return expr
+
+    def factors_of(self, expr: Expr) -> list[Expr]:
+        """Return what an expression is a product of, looking through definitions."""
+        node = self.resolved(expr)
+        if isinstance(node, Call) and node.function == "multiply":
+            return [part for argument in node.arguments for part in self.factors_of(argument)]
+        return [expr]
 
     def inlined(self, expr: Expr) -> Expr:
         def expand(node: Expr) -> Expr:

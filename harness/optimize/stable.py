@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from harness.model.distributions import DISTRIBUTIONS
 from harness.model.expressions import Call, Expr, Number, Ref, call, number, transform
+from harness.model.ranges import ranges_of, value_range
 from harness.model.tree import Definition, Law, Model
 from harness.optimize.zeros import without_certain_rows, without_infinities
 
@@ -24,6 +25,7 @@ _CURVES = [
         )
     ),
 ]
+_COMPARISONS = (call("positive", _ETA), 1 - call("positive", _ETA))
 # The inverse links: the pattern, the stable form and the predictor's sign.
 _LINKS = [
     (call("logistic", _ETA), "logit", 1),
@@ -68,8 +70,26 @@ def _filled(part: Expr, found: dict[Expr, Expr]) -> Expr:
     return found.get(part, part)
 
 
+def _past_threshold(model: Model, node: Call) -> Expr:
+    """Keep the 0 of (x > t) * (x - t) from a root or a power, which has no slope there."""
+    base, exponent = node.arguments[0], (*node.arguments, number(0.5))[1]
+    if exponent.dim or (
+        isinstance(exponent, Number) and exponent.value.is_integer() and exponent.value > 1
+    ):
+        return node
+    sampled = filter(model.parameters_in, model.factors_of(base))
+    if any(_matches(model, form, factor, {}) for factor in sampled for form in _COMPARISONS):
+        low = value_range(exponent, ranges_of(model))[0]
+        if low > 0 or (low == 0 and model.parameters_in(exponent)):
+            on = call("positive", call("abs", base))
+            return on * call(node.function, base + (1 - on), *node.arguments[1:])
+    return node
+
+
 def _safe_curves(model: Model) -> Model:
     def safe(node: Expr) -> Expr:
+        if isinstance(node, Call) and node.function in ("power", "sqrt"):
+            return _past_threshold(model, node)
         found: dict[Expr, Expr] = {}
         for pattern, form in _CURVES if isinstance(node, Call) else ():
             if _matches(model, pattern, node, found):

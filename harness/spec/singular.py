@@ -13,21 +13,14 @@ from harness.model.tree import Likelihood, Model
 from harness.spec.inputs import Inputs
 
 
-def _operands(model: Model, expr: Expr, function: str) -> list[Expr]:
-    node = model.resolved(expr)
-    if isinstance(node, Call) and node.function == function:
-        return [part for a in node.arguments for part in _operands(model, a, function)]
-    return [expr]
-
-
 def _saturating(model: Model, ratio: Call) -> Expr | None:
     """Write a * z / (c + z) as a / (1 + c / z), which keeps its limit when z is infinite."""
-    factors = _operands(model, ratio.arguments[0], "multiply")
+    factors = model.factors_of(ratio.arguments[0])
     below = model.resolved(ratio.arguments[1])
     if not isinstance(below, Call) or below.function != "add":
         return None
     for c, z in (below.arguments, below.arguments[::-1]):
-        rest, shared = list(map(model.inlined, factors)), _operands(model, z, "multiply")
+        rest, shared = list(map(model.inlined, factors)), model.factors_of(z)
         try:
             for factor in shared:
                 rest.remove(model.inlined(factor))

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import harness
 from harness import backends
 from harness.errors import InputError
+from harness.model.derivatives import Derivatives
 from harness.model.evaluate import log_posterior
 from harness.optimize.stable import for_sampling
+from tests.model.test_rounding import checked, found
 from tests.support import BACKENDS, QUICK, ROOT, assert_mean, assert_sd, problem, rows
 
 EXPOSURE, DOSE, GROWTH = (
@@ -65,7 +67,7 @@ def assert_posterior(run, wanted):
             assert_sd(rows(run, backend).loc[name], sd)
 
 
-@pytest.mark.parametrize("sampler", ["tuned"])
+@pytest.mark.parametrize("sampler", ["tuned", "stock"])
 def test_zeros_in_every_backend(sampler):
     frame = pd.concat([table.assign(part=i) for i, table in enumerate([EXPOSURE, DOSE, ASSAY])])
     (y, pop), (dose, effect) = EXPOSURE.query("pop > 0").to_numpy().T, DOSE.to_numpy().T
@@ -93,7 +95,8 @@ def test_zeros_in_every_backend(sampler):
     assert_posterior(run, wanted)
 
 
-def test_a_growth_curve():
+@pytest.mark.parametrize("sampler", ["tuned", "stock"])
+def test_a_growth_curve(sampler):
     x, y = GROWTH["x"].to_numpy(), GROWTH["y"].to_numpy()
     wanted = moments(
         lambda top, k, m: stats.norm.logpdf(y, top * special.expit(k * (x - m)), 0.3),
@@ -105,9 +108,8 @@ def test_a_growth_curve():
         "parameters": {"A": "normal(10, 10)", "k": "half_normal(2)", "m": "normal(10, 10)"},
         "likelihood": {"y": "normal(A / (1 + exp(-k * (x - m))), 0.3)"},
     }
-    assert_posterior(
-        harness.compare(config, GROWTH, backends=["numpyro", "emcee"], **QUICK), wanted
-    )
+    run = harness.compare(config, GROWTH, backends=["numpyro", "emcee"], sampler=sampler, **QUICK)
+    assert_posterior(run, wanted)
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
@@ -151,6 +153,44 @@ def test_a_curve_that_may_rise_or_fall_has_the_right_limit_on_each_side(curve):
     written = problem(DOSE, **config).model
     for model in (written, for_sampling(written)):
         assert log_posterior(model, b) == pytest.approx(wanted, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "curve", ["((dose > t) * (dose - t)) ^ h", "h * sqrt((dose >= t) * (dose - t))"]
+)
+def test_a_power_of_the_dose_past_a_threshold_has_a_gradient(curve):
+    priors = {"t": "flat()", "h": "half_flat()"}
+    model = for_sampling(
+        problem(DOSE, parameters=priors, likelihood={"y": f"normal({curve}, 1)"}).model
+    )
+
+    def wanted(point):
+        past, h = np.maximum(DOSE["dose"] - point[0], 0), np.exp(point[1])
+        return (
+            stats.norm.logpdf(DOSE["y"], past**h if "^" in curve else h * past**0.5).sum()
+            + point[1]
+        )
+
+    point = np.array([1.3, -0.8])
+    value, gradient, _ = Derivatives(model).at(point)
+    assert value == pytest.approx(wanted(point))
+    assert gradient == pytest.approx(optimize.approx_fprime(point, wanted), rel=1e-4)
+
+
+@pytest.mark.parametrize("fault", ["dose", "gradient", "nan"])
+def test_a_different_model_is_still_caught_among_zeros(fault):
+    config = {
+        "parameters": {"k": "lognormal(2, 1)", "h": "lognormal(0, 0.5)"},
+        "likelihood": {"y": "normal(10 / (1 + (k / dose) ^ h), 0.5)"},
+    }
+    reference, model, points = checked(DOSE, config)
+    densities = found(model, points)
+    assert reference.check(densities, by_hand=False).state == "passed"
+    if fault == "dose":
+        densities = found(checked(DOSE.replace({"dose": {0: 0.001}}), config)[1], points)
+    else:
+        densities.gradient[:, 1] *= 1.001 if fault == "gradient" else np.nan
+    assert reference.check(densities, by_hand=False).state == "failed"
 
 
 def test_a_dispersion_that_grows_with_exposure():
