@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from harness.cli import interruption, keys, reruns
-from harness.errors import HarnessError
+from harness.errors import HarnessError, InputError
 
 FOLDER = reruns.LEDGER
 # The folders of the sweeps that this process has started.
@@ -31,7 +32,10 @@ def _planned(config: DictConfig) -> list[list[str]]:
     # The loader knows the options that glob() stands for.
     parser = OverridesParser.create(GlobalHydra.instance().config_loader())
     overrides = parser.parse_overrides([*preset, *_as_typed(config.hydra.overrides.task)])
-    return [list(job) for batch in BasicSweeper.split_arguments(overrides, None) for job in batch]
+    jobs = [list(job) for batch in BasicSweeper.split_arguments(overrides, None) for job in batch]
+    if not jobs:
+        raise InputError("The sweep has no jobs: a glob() matches nothing, or a range() is empty.")
+    return jobs
 
 
 class SweepStart(Callback):
@@ -39,8 +43,9 @@ class SweepStart(Callback):
         folder = Path(config.hydra.sweep.dir).absolute()
         try:
             keys.require_mode(True, config.hydra.overrides.hydra)
+            jobs = _planned(config)
             reruns.begin_sweep(folder)
-        except HarnessError as error:
+        except (HarnessError, HydraException) as error:
             print(error, file=sys.stderr)
             # Hydra would make a warning of any Exception, and carry on.
             sys.exit(1)
@@ -49,7 +54,7 @@ class SweepStart(Callback):
         sweeps.append(folder)
         shutil.rmtree(folder / FOLDER, ignore_errors=True)
         (folder / FOLDER).mkdir(parents=True)
-        (folder / FOLDER / "plan.json").write_text(json.dumps(_planned(config)))
+        (folder / FOLDER / "plan.json").write_text(json.dumps(jobs))
 
 
 def _settings(overrides: list[str]) -> dict[str, str]:

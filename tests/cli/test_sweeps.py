@@ -185,3 +185,12 @@ def test_an_error_in_one_backends_analyses_fails_the_point():
     runs = [harness.fit("boston_lpm_1", backend=name, **QUICK) for name in ("emcee", "numpyro")]
     runs[1].result["errors"] = ["The analyses failed."]
     assert Point({}, runs).outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    ("sweep", "cause"), [("model=glob(nothing*)", "no jobs"), ("seed=interval(1,2)", "INTERVAL")]
+)
+def test_a_sweep_that_cannot_be_listed_is_refused(tmp_path, sweep, cause):
+    done = cli("-m", sweep, "hydra.sweep.dir=out", cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert cause in done.stderr
