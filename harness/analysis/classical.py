@@ -166,11 +166,12 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
     # The fit is on orthonormal columns, so that no origin or unit matters.
     basis = design @ (to_reported := np.linalg.inv(triangle))
     glm, y = _Glm(problem, model, basis, offset), model.data[predictor.likelihood.response.name]
+    has_null = intercept and problem.family not in ("normal", "student_t")
     try:
         with np.errstate(all="ignore"):
             best, scope, log_lik = glm.maximise(triangle @ start, draws)
             beta = to_reported @ best
-            base = _Glm(problem, model, design[:, :1], offset) if intercept else None
+            base = _Glm(problem, model, design[:, :1], offset) if has_null else None
             null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2] if base else np.nan
             fitted = evaluate(predictor.mean, scope)
             score, observed = glm.derivatives(scope, y)

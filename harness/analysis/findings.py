@@ -148,7 +148,7 @@ def analyse(
     model, rng = problem.model, np.random.default_rng([settings.seed, 2])
     stable, labels = stabilised(model), {output.name: output.label for output in model.outputs}
     draws = values_of(model, posterior)
-    few = thinned(draws, affordable(widest(model), 500_000))
+    few = thinned(draws, min(1000, affordable(widest(model), 500_000)))
     found: dict[str, Any] = {
         "interest": [labels[name] for name in requests.interest],
         "densities": [labels[name] for name in requests.densities],
@@ -172,8 +172,7 @@ def analyse(
         }
         for first in (alone(model, likelihood) for likelihood in model.likelihoods[:1]):
             if 0 < row_count(first) <= MAX_SIMULATED_ROWS:
-                count = min(500, affordable(widest(first), 300_000))
-                found["prior_predictive"] = predictive.prior_predictive(first, count, rng)
+                found["prior_predictive"] = predictive.prior_predictive(first, rng)
                 found["posterior_predictive"] = predictive.posterior_predictive(first, few, rng)
         if settings.sensitivity:
             found["sensitivity"] = _sensitivity(model, cheap, requests, draws)

@@ -62,14 +62,24 @@ def _sensitivity(log_density: Array, quantities: Array) -> tuple[Array, float]:
     return np.where(gaps.any(axis=1), np.mean(slopes, axis=0), 0), float(k.max())
 
 
-def _culprits(priors: Mapping[str, Array], quantity: Array) -> list[str]:
-    """Return the priors that move a quantity. Only those that go most with it are tried."""
-    z = (quantity - quantity.mean()) / quantity.std()
-    moments = np.array([z, z**2 - 1])
-    pull = {name: np.abs(moments @ x).sum() for name, x in priors.items()}
-    likely = sorted(pull, key=lambda name: -pull[name])[:4]
-    each = {name: _sensitivity(priors[name], quantity[None])[0][0] for name in likely}
-    return [name for name in likely if each[name] >= min(THRESHOLD, max(each.values()))]
+def _culprits(priors: Mapping[str, Array], quantities: Array, moves: Array) -> list[list[str]]:
+    """Return the priors that move each quantity. Only those that go most with it are tried."""
+    likely: dict[int, list[str]] = {}
+    for i in np.flatnonzero(moves >= THRESHOLD).tolist():
+        z = (quantities[i] - quantities[i].mean()) / quantities[i].std()
+        moments = np.array([z, z**2 - 1])
+        pull = {name: np.abs(moments @ x).sum() for name, x in priors.items()}
+        likely[i] = sorted(pull, key=pull.__getitem__, reverse=True)[:4]
+    each: dict[tuple[int, str], float] = {}
+    for name in set().union(*likely.values()):
+        own = [i for i in likely if name in likely[i]]
+        sizes = _sensitivity(priors[name], quantities[own])[0]
+        each |= {(i, name): size for i, size in zip(own, sizes, strict=True)}
+    found: list[list[str]] = [[] for _ in quantities]
+    for i, names in likely.items():
+        least = min(THRESHOLD, max(each[i, name] for name in names))
+        found[i] = [name for name in names if each[i, name] >= least]
+    return found
 
 
 def _reading(prior: float, likelihood: float) -> str:
@@ -96,14 +106,9 @@ def power_scaling(
     by_priors, prior_k = _sensitivity(sum(priors.values(), nothing), quantities)
     # These weights stay within 5% of each other, so their Pareto k says nothing.
     by_bounds = _sensitivity(sum(bounds.values(), nothing), quantities)[0]
-    rows = []
+    pulling = _culprits(priors, quantities, by_priors)
+    confining, rows = _culprits(bounds, quantities, by_bounds), []
     for i, label in enumerate(labels.values()):
-        culprits = [
-            name
-            for terms, moves in ((priors, by_priors), (bounds, by_bounds))
-            if moves[i] >= THRESHOLD
-            for name in _culprits(terms, quantities[i])
-        ]
         rows.append(
             {
                 "quantity": label,
@@ -111,7 +116,7 @@ def power_scaling(
                 "bounds": by_bounds[i],
                 "likelihood": by_data[i],
                 "reading": _reading(np.maximum(by_priors[i], by_bounds[i]), by_data[i]),
-                "priors": list(dict.fromkeys(culprits)),
+                "priors": list(dict.fromkeys(pulling[i] + confining[i])),
             }
         )
     worst, limit = np.maximum(prior_k, data_k), max_pareto_k(count_of(draws))

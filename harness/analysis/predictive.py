@@ -5,20 +5,21 @@ Each function takes a model with one likelihood, as `rows.alone` gives it.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from harness.analysis.draws import count_of, describe
+from harness.analysis.draws import affordable, count_of, describe, widest
 from harness.analysis.predictor import Predictor
-from harness.analysis.rows import response_of, row_count, trials_of
+from harness.analysis.rows import response_of, restricted, row_count, trials_of
 from harness.arrays import Array, Values
 from harness.model.evaluate import Scope, draw, draw_prior, evaluate
 from harness.model.expressions import Ref
-from harness.model.tree import Law, Model
+from harness.model.tree import Model
 
 PROBABILITIES = np.linspace(0.01, 0.99, 50)
-MAX_ROWS_SHOWN = 400
+MAX_ROWS_SHOWN, _PRIOR_ROWS = 400, 1000
 # A check raises an alarm when its p is within ALARM of 0 or 1. Under a right model each tail then
 # has a chance of at most twice that (Meng 1994), and simulation error adds a little.
 ALARM, FALSE_ALARM_RATE = 0.01, 0.05
@@ -44,14 +45,16 @@ STANDARDS: dict[str, Callable[..., tuple[Any, Any]]] = {
 }
 
 
-def _simulate(model: Model, scope: Scope, count: int, rng: np.random.Generator) -> Array:
+def _arguments(model: Model, scope: Scope) -> dict[str, Array]:
+    return {name: evaluate(expr, scope) for name, expr in model.likelihoods[0].law.named.items()}
+
+
+def _simulate(
+    model: Model, scope: Scope, arguments: Values, count: int, rng: np.random.Generator
+) -> Array:
     """Return simulated responses, as shares if they are out of trials."""
-    law = model.likelihoods[0].law
-    # Vague priors reach the ends of the floats, where NumPy's generators raise errors.
-    for name, expr in law.named.items():
-        x = evaluate(expr, scope)
-        scope[f" {name}"] = np.sign(x) * np.clip(np.abs(x), 1 / _HUGE, _HUGE)
-    law = replace(law, arguments=tuple(Ref(None, f" {name}") for name in law.named))
+    scope.update({f" {name}": x for name, x in arguments.items()})
+    law = replace(model.likelihoods[0].law, arguments=tuple(Ref(None, f" {x}") for x in arguments))
     return np.asarray(draw(law, scope, (count, row_count(model)), rng) / trials_of(model))
 
 
@@ -59,22 +62,29 @@ def _is_binary(model: Model) -> bool:
     return model.likelihoods[0].law.distribution.name == "bernoulli"
 
 
-def prior_predictive(model: Model, count: int, rng: np.random.Generator) -> dict[str, Any] | None:
+def prior_predictive(whole: Model, rng: np.random.Generator) -> dict[str, Any] | None:
     """Return quantiles of the simulated response; for a yes/no one, of its probability."""
+    model = restricted(whole, rng.permutation(row_count(whole))[:_PRIOR_ROWS])
+    count = min(500, affordable(widest(model), 150_000))
     likelihood, scope = model.likelihoods[0], draw_prior(model, count, rng)
     if is_binary := _is_binary(model):
         chances = evaluate(likelihood.law.named["p"], scope)
         simulated = np.broadcast_to(chances, (count, row_count(model)))
     else:
-        simulated = _simulate(model, scope, count, rng)
+        # Vague priors reach the ends of the floats, where NumPy's generators raise errors.
+        arguments = {
+            name: np.clip(x, np.where(x > 0, 1 / _HUGE, -_HUGE), _HUGE)
+            for name, x in _arguments(model, scope).items()
+        }
+        simulated = _simulate(model, scope, arguments, count, rng)
     finite = simulated[np.isfinite(simulated)]
     if finite.size < simulated.size / 2:
         return None
     return {
         "response": f"probability of {likelihood.response.name}" if is_binary else _name(model),
         "probabilities": PROBABILITIES,
-        "simulated": np.quantile(finite[:: 1 + finite.size // 100_000], PROBABILITIES),
-        "observed": None if is_binary else np.quantile(response_of(model), PROBABILITIES),
+        "simulated": np.quantile(finite, PROBABILITIES),
+        "observed": None if is_binary else np.quantile(response_of(whole), PROBABILITIES),
     }
 
 
@@ -84,27 +94,28 @@ def _name(model: Model) -> str:
     return f"{likelihood.response.name} / {trials}" if trials else likelihood.response.name
 
 
-def _statistics(law: Law, scope: Scope, y: Array) -> dict[str, Array]:
+def _statistics(name: str, centre: Array, precision: Array, y: Array) -> dict[str, Array]:
     """Return each statistic of responses. A residual is measured from its own draw's fit."""
-    name = law.distribution.name
-    centre, unit = STANDARDS[name](*(evaluate(expr, scope) for expr in law.arguments))
-    residuals = ((np.log(y) if name == "lognormal" else y) - centre) / np.where(unit, unit, np.inf)
+    squares = ((np.log(y) if name == "lognormal" else y) - centre) ** 2 * precision
     found = {"mean": y.mean(axis=-1)}
-    squares = {"squared standardised residuals": (residuals**2).mean(axis=-1)}
+    overall = {"squared standardised residuals": squares.mean(axis=-1)}
     if name == "bernoulli":
-        return found | squares
+        return found | overall
     found |= {"sd": y.std(axis=-1), "lowest": y.min(axis=-1), "highest": y.max(axis=-1)}
-    return found | squares | {"largest standardised residual": np.abs(residuals).max(axis=-1)}
+    return found | overall | {"largest standardised residual": np.sqrt(squares.max(axis=-1))}
 
 
 def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) -> dict[str, Any]:
-    scope, observed, law = Scope(model, draws), response_of(model), model.likelihoods[0].law
-    simulated = _simulate(model, scope, count_of(draws), rng)
+    scope, observed = Scope(model, draws), response_of(model)
+    law, arguments = model.likelihoods[0].law.distribution.name, _arguments(model, scope)
+    simulated = _simulate(model, scope, arguments, count_of(draws), rng)
+    centre, unit = STANDARDS[law](*arguments.values())
+    statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2)
     # A truncation may keep too little to draw from. Whether it does is no matter of the response,
     # so to put the observed value there leaves every check valid.
     undrawn = np.isnan(simulated)
-    replicates, checks = _statistics(law, scope, np.where(undrawn, observed, simulated)), []
-    for name, actual in _statistics(law, scope, observed).items():
+    replicates, checks = statistics(np.where(undrawn, observed, simulated)), []
+    for name, actual in statistics(observed).items():
         replicated = replicates[name]
         # Shares that tie can differ by the order in which they were added.
         ties = np.isclose(replicated, actual, rtol=1e-13, atol=0)
