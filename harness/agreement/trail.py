@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from harness.arrays import Array
-from harness.optimize.search import MATTERS
 from harness.optimize.tuning import Peak, Tuning
 
-# With this many separate visits, a mode's weight is known to a tenth.
-MOST_VISITS = 100
+# Visits to a mode must settle each variance this closely, or else its weight to a tenth.
+VARIANCE_ERROR, MOST_VISITS = 0.05, 100
 _SAMPLE_DRAWS, _SAMPLE_CELLS = 2_000, 5_000_000
 
 
@@ -50,7 +49,7 @@ class Trail:
         count, misses = sum(peak.matters for peak in self.peaks), []
         for peak, sides in zip(self.peaks[1:], self.sides, strict=True):
             visits = _crossings(sides) / 2
-            needed = min(min(peak.influence / MATTERS, MOST_VISITS) ** 2, MOST_VISITS)
+            needed = min((peak.influence / VARIANCE_ERROR) ** 2, MOST_VISITS)
             if peak.matters and visits < needed:
                 how = "move between them too seldom" if visits else "do not move between them"
                 description = (

@@ -202,6 +202,7 @@ class Job:
             contender.finish()
         standings = {c.name: c.standing for c in self.contenders}
         decided = verdict.decide(standings, comparison, self.coverage)
+        decided.explanation.extend(self.tuning.remarks() if self.tuning else [])
         self.progress.step("Summarising")
         provenance = {"fingerprint": self.fingerprint(), "versions": versions()}
         return record(self, comparison, decided, provenance)

@@ -4,19 +4,23 @@ Where the density is log-concave, chains show that by drifting away. Elsewhere a
 between a local mode and the endless plain, and every chain stays put.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from harness.arrays import Array
 from harness.model.derivatives import Derivatives
+from harness.model.evaluate import log_posterior_in_parts
 from harness.model.tree import Model, Parameter
 from harness.optimize import structure
 from harness.optimize.newton import climb_each
 
 # The logarithms of the distances at which the mass is weighed.
-_RUNGS = 1.25 * np.arange(1, 15)
-_LEVEL = 0.05
-# The elements of one parameter that are tried.
-_MOST_ELEMENTS = 20
+_RUNGS = 1 + 0.35 * np.arange(48)
+# A change of the log mass, from one rung to the next, that counts as none.
+_LEVEL = 0.005
+# As many of a vector's elements are tried as this work allows, the least known first.
+_WORK = 1e6
 
 
 def endless_tail(model: Model, centre: Array, sds: Array) -> str | None:
@@ -27,12 +31,11 @@ def endless_tail(model: Model, centre: Array, sds: Array) -> str | None:
     free = ~np.isin(np.arange(model.dimension), structure.coordinates(model, bent))
     for parameter in (p for p in flat if p.name in bent):
         coordinates = structure.coordinates(model, {parameter.name})
-        for at in coordinates[np.argsort(-sds[coordinates])[:_MOST_ELEMENTS]]:
-            for verb, (moves, widths) in _ladders(parameter, sds[at]).items():
+        for at in coordinates[np.argsort(-sds[coordinates])[: 1 + int(_WORK / derivatives.work)]]:
+            for verb, moves, widths in _ladders(parameter, sds[at]):
                 starts = np.tile(centre, (len(moves), 1))
                 starts[:, at] += moves
-                summits = climb_each(derivatives, starts, free, steps=30)
-                if _never_falls(np.where(summits.is_mode, summits.log_mass + widths, np.nan)):
+                if _never_falls(_log_masses(derivatives, starts, free) + widths):
                     return (
                         f"the posterior is improper: as {parameter.name} {verb} without end, the"
                         " likelihood does not fall fast enough to outweigh its flat prior. Give it"
@@ -41,13 +44,24 @@ def endless_tail(model: Model, centre: Array, sds: Array) -> str | None:
     return None
 
 
-def _ladders(parameter: Parameter, sd: float) -> dict[str, tuple[Array, Array]]:
-    """Return, for each open end, moves of the coordinate and the log width of each rung."""
+def _log_masses(derivatives: Derivatives, starts: Array, free: Array) -> Array:
+    if not free.any():
+        return log_posterior_in_parts(derivatives.model, starts)
+    summits = climb_each(derivatives, starts, free, steps=30)
+    return np.where(summits.is_mode, summits.log_mass, np.nan)
+
+
+def _ladders(parameter: Parameter, sd: float) -> Iterator[tuple[str, Array, Array | float]]:
+    """Yield moves of the coordinate towards an open end, and the log width of each rung."""
     low, high = parameter.law.bounds
     if low or high:
-        return {"grows" if low else "falls": (_RUNGS, 0 * _RUNGS)}
-    moves = min(sd, 1e100) * np.exp(_RUNGS * 0.75)
-    return {"grows": (moves, np.log(moves)), "falls": (-moves, np.log(moves))}
+        yield "grows" if low else "falls", _RUNGS, 0.0
+        return
+    for verb, sign in (("grows", 1), ("falls", -1)):
+        yield verb, sign * sd * np.exp(_RUNGS), _RUNGS
+        # It may be a logarithm, with which those strides would soon be lost in rounding.
+        if sd < 1:
+            yield verb, sign * _RUNGS, 0.0
 
 
 def _never_falls(log_masses: Array) -> bool:
@@ -56,6 +70,7 @@ def _never_falls(log_masses: Array) -> bool:
     is_steady = (np.abs(np.diff(slopes)) < _LEVEL) & (slopes[1:] > -_LEVEL)
     if not is_steady.any():
         return False
-    # A likelihood may only pause, and fall for good further out.
-    later = log_masses[np.flatnonzero(is_steady)[-1] + 2 :]
-    return not (later[-1] < later[0] - 20)
+    # A likelihood may only pause. Rounding, unlike a fall for good, goes both ways.
+    later = slopes[np.flatnonzero(is_steady)[-1] + 1 :]
+    later = later[np.isfinite(later)]
+    return not (later[-6:] < 0).all() or later.sum() > -1

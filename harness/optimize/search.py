@@ -27,7 +27,9 @@ FEWEST_STARTS, MOST_STARTS, WORK = 4, 64, 4e6
 # How far a start moves the logarithm of a scale from where the first mode has it.
 SHIFT = 4.0
 # A lesser mode matters if it could add this share to some parameter's variance.
-MATTERS = 0.05
+MATTERS = 0.1
+# It never does with less of the mass than this, which an exact sampler's run would seldom visit.
+UNSEEN = 1e-4
 
 
 def central_point(model: Model, rng: np.random.Generator) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,7 +33,7 @@ class Peak:
 
     @property
     def matters(self) -> bool:
-        return self.influence >= search.MATTERS
+        return self.influence >= search.MATTERS and self.log_mass > np.log(search.UNSEEN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +81,20 @@ class Tuning:
         with np.errstate(all="ignore"):
             return endless_tail(self.model, centre, sds)
 
+    def remarks(self) -> list[str]:
+        """Name a mode that is too light to be fitted, if it is so remote as to widen an sd."""
+        remote = [p for p in self.peaks if p.influence >= search.MATTERS and not p.matters]
+        return [
+            f"The draws leave out a remote mode with about {np.exp(peak.log_mass):.0e} of the mass."
+            f" It would move no interval, but would make an sd {np.sqrt(1 + peak.influence):.3g}"
+            " times as large."
+            for peak in remote[:1]
+        ]
+
     def starts(self, count: int, rng: np.random.Generator) -> Array:
-        """Return a start for each chain, around each mode that matters in turn."""
-        if not self.gaussians:
+        if not self.preconditioner:
             return self.independent[np.arange(count) % len(self.independent)]
-        assert self.preconditioner
-        turns = itertools.cycle([self.preconditioner, *self.gaussians[1:]])
-        return np.array([self._near(next(turns), rng) for _ in range(count)])
+        return np.array([self._near(self.preconditioner, rng) for _ in range(count)])
 
     def _near(self, gaussian: Gaussian, rng: np.random.Generator) -> Array:
         """Draw a point, and pull it in if the density there falls far short of the Gaussian's."""

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import ndimage, special, stats
 
+from tests import support
 from tests.calibration.quadrature import Truth, axis, integrate, linear_model
 
-MEAN_ERROR, SD_ERROR = 0.25, 0.25
+# The most that a mean may be off, in sds, and an sd, as a share.
+TOLERANCE = 0.25
 SCALE_PRIORS = {
     "exponential": lambda s, unit: -s / unit,
     "half_normal": lambda s, unit: -((s / unit) ** 2) / 2,
@@ -54,27 +56,29 @@ def _scale_prior(rng, size, unit):
 
 
 def linear(x, y, groups=None, slope_sd=None, origin=0.0, x_unit=1.0, y_unit=1.0):
-    """Solve `y ~ x` or `y ~ x + (1 | g)` under the documented default priors, but for a slope's."""
-    s, is_mixed = y.std(), groups is not None
-    axes = [np.log(s) + axis(-9, 3, 500), np.log(s) + axis(-12, 3.5, 200)][: 1 + is_mixed]
-    sigma, *tau = (np.exp(u) for u in np.meshgrid(*axes, indexing="ij"))
-    density, combination = linear_model(
-        *(x - x.mean(), y, groups if is_mixed else np.zeros(len(y), dtype=int)),
-        *(sigma, tau[0] if is_mixed else 0 * sigma),
-        *((y.mean(), 0), (2.5 * s, slope_sd or 2.5 * s / x.std())),
-    )
-    density += sum(np.log(scale) - scale / s for scale in (sigma, *tau))
-    quantities = {
-        "Intercept": combination(1, -x.mean() - origin),
-        "x": combination(0, 1),
-        "sigma": sigma,
-    }
+    """Solve `y ~ x` or `y ~ x + (1 | g)`, under default priors but for any `slope_sd`."""
+    is_mixed = groups is not None
     config, columns = {"formula": "y ~ x"}, {"x": (x + origin) * x_unit, "y": y * y_unit}
     if is_mixed:
-        quantities |= {"sd_g_Intercept": tau[0], "g_Intercept[0]": combination(0, 0, 1)}
         config, columns = {"formula": "y ~ x + (1 | g)"}, columns | {"g": groups}
+    # The numbers of the default priors are the only thing that is taken from the harness.
+    usual = support.problem(columns, **config).model.data
     if slope_sd:
         config["parameters"] = {"x": f"normal(0, {slope_sd * y_unit / x_unit!r})"}
+    slope_sd = slope_sd or usual["beta_scale"].item() * x_unit / y_unit
+    axes = [np.log(y.std()) + u for u in (axis(-9, 3, 500), axis(-12, 6, 200))[: 1 + is_mixed]]
+    sigma, tau = np.exp(np.meshgrid(*axes, indexing="ij")) if is_mixed else (np.exp(axes[0]), 0)
+    density, combination = linear_model(
+        *(x - x.mean(), y, groups if is_mixed else np.zeros(len(y), dtype=int)),
+        *(sigma, tau + 0 * sigma),
+        *((usual["Intercept_loc"] / y_unit, 0), (usual["Intercept_scale"] / y_unit, slope_sd)),
+    )
+    density += np.log(sigma) - sigma * usual["sigma_rate"] * y_unit
+    quantities = {"Intercept": combination(1, -x.mean() - origin), "x": combination(0, 1)}
+    quantities["sigma"] = sigma
+    if is_mixed:
+        density += np.log(tau) - tau * usual["sd_g_Intercept_rate"] * y_unit
+        quantities |= {"sd_g_Intercept": tau, "g_Intercept[0]": combination(0, 0, 1)}
     units = dict.fromkeys(quantities, y_unit) | {"x": y_unit / x_unit}
     return _problem(config, columns, integrate(axes, density, quantities), units)
 
@@ -200,9 +204,30 @@ def generalised(rng):
     return _problem(config, {"x": x * unit, "y": y}, truth, {"a": 1, "b": 1 / unit})
 
 
+def grouped_counts(rng):
+    """Successes in 3 to 8 groups, some of which may have none or all."""
+    count, width = rng.integers(3, 9), _between(rng, 0.3, 3)
+    trials = rng.integers(3, int(_between(rng, 6, 200)), count)
+    y = rng.binomial(
+        trials, special.expit(rng.normal(-1, 1) + rng.normal(size=count) * _between(rng, 0.1, 3))
+    )
+    axes = [axis(-30, 30, 2001), axis(-8, 2.4, 70)]
+    mu, tau = axes[0][:, None], np.exp(axes[1])
+    each = stats.binom.pmf(y, trials, special.expit(mu))
+    blurred = [
+        ndimage.gaussian_filter1d(each, t / 0.03, 0, mode="nearest", truncate=6) for t in tau
+    ]
+    density = np.log(np.maximum(blurred, 1e-300)).sum(axis=2).T + stats.norm.logpdf(mu, 0, width)
+    density += np.log(tau) - tau**2 / 8
+    priors = {"mu": f"normal(0, {width!r})", "tau": "half_normal(2)", "a": "normal(mu, tau, by=g)"}
+    config = {"parameters": priors, "likelihood": {"y": "binomial(n, logistic(a[g]))"}}
+    truth = integrate(axes, density, {"mu": mu, "tau": tau})
+    return _problem(config, {"g": range(count), "n": trials, "y": y}, truth, {"mu": 1, "tau": 1})
+
+
 KINDS = (
     *(prior_against_data, few_groups, within_against_between, prior_against_groups),
-    *(heavy_tailed_location, heavy_tailed_regression, known_errors, generalised),
+    *(heavy_tailed_location, heavy_tailed_regression, known_errors, generalised, grouped_counts),
 )
 
 

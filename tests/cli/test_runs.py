@@ -163,9 +163,11 @@ def test_the_tutorial(tmp_path):
     # lme4's estimates for sleepstudy, with their standard errors.
     means = pd.read_csv(tmp_path / "first/summary.csv").groupby("parameter")["mean"].mean()
     assert (means["Intercept"], means["Days"]) == pytest.approx((251.405, 10.467), abs=0.5)
-    assert means[["sd_Subject_Intercept", "sd_Subject_Days", "sigma"]].tolist() == pytest.approx(
-        [24.74, 5.92, 25.59], rel=0.1
-    )
+    # A skewed sd's mean lies above its maximum likelihood estimate, by part of its posterior sd.
+    sds = pd.read_csv(tmp_path / "first/summary.csv").groupby("parameter")["sd"].mean()
+    for name, estimate in {"sd_Subject_Intercept": 24.74, "sd_Subject_Days": 5.92}.items():
+        assert 0 < means[name] - estimate < sds[name]
+    assert means["sigma"] == pytest.approx(25.59, rel=0.02)
 
 
 def test_help_lists_the_choices_that_hydra_would(tmp_path):
