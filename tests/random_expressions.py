@@ -145,6 +145,12 @@ class RandomExpression:
         with np.errstate(all="ignore"):
             law = self.law(*self._values(values))
             terms = law.logpmf(self.y) if hasattr(law.dist, "pmf") else law.logpdf(self.y)
+            if self.name == "negative_binomial":
+                # SciPy takes k / (k + mean), which rounds a tiny mean away.
+                mean, k = self._values(values)
+                ways = stats.nbinom.logpmf(self.y, k, 0.5) + (k + self.y) * np.log(2)
+                terms = ways + special.xlogy(self.y, mean) - (k + self.y) * np.log(k + mean)
+                terms += k * np.log(k)
         empty = (self.frame["n"] == 0).to_numpy() & (self.name == "binomial")
         return np.where(empty, 0, terms)
 
