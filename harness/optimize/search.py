@@ -25,7 +25,7 @@ MAX_SHARED = 2_500
 # The number of dispersed starts follows from the work that one step of them all may take.
 FEWEST_STARTS, MOST_STARTS, WORK = 4, 64, 4e6
 # How far a start moves the logarithm of a scale from where the first mode has it.
-SHIFT = 4.0
+SHIFT, FAR_SHIFT = 4.0, 14.0
 # A lesser mode matters if it could add this share to some parameter's variance.
 MATTERS = 0.1
 # It never does with less of the mass than this, which an exact sampler's run would seldom visit.
@@ -80,6 +80,28 @@ def _loosenings(model: Model) -> Array:
     return np.asarray(SHIFT * np.array([together, -together, *singly]))
 
 
+def _disowning(landscape: Landscape, is_free: Array, count: int) -> Array:
+    """Return starts in which one scale, or each, is so wide that its terms count for nothing.
+
+    The rest settle without those terms, and the scale then shrinks to just what excuses them.
+    """
+    model, point, masks = landscape.model, landscape.modes[0].point, []
+    for parameter in model.parameters:
+        mask = np.zeros(model.dimension, dtype=bool)
+        mask[model.slices[parameter.name]] = True
+        # The usual shift may already take a bounded scale most of the way.
+        is_spent = None not in parameter.law.bounds and (point[mask] > -SHIFT).all()
+        masks += [mask] * (not is_spent and not is_free[mask].any())
+    widened = np.array([*masks[:count], np.any(masks, axis=0)] if len(masks) > 1 else masks)
+    if not masks or not is_free.any():
+        return np.empty((0, model.dimension))
+    starts = point + FAR_SHIFT * widened
+    for free in (is_free, widened):
+        starts = climb_each(landscape.derivatives, starts, free, tolerance=0.3, steps=20).point
+    # Effects that the data do not need would draw their scale down to nothing.
+    return np.where(widened, np.maximum(starts, point), starts)
+
+
 def _around(mode: Mode, count: int, rng: np.random.Generator) -> Array:
     """Return points from 3 to 1,000 sds out, along all coordinates or a few."""
     z = rng.standard_normal((count, len(mode.point))) * 10 ** rng.uniform(0.5, 3, (count, 1))
@@ -123,7 +145,7 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
     if (is_free != landscape.free).any() and is_free.any():
         # Left free at first, a scale would widen to excuse the start, and lead back.
         starts = climb_each(derivatives, starts, is_free, tolerance=0.3, steps=20).point
-    landscape.explore(starts)
+    landscape.explore(np.concatenate([starts, _disowning(landscape, is_free, max(count, 8))]))
     if not structure.is_concave(model, spreads):
         for _ in range(3):
             best = landscape.modes[0]

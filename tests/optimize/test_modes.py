@@ -149,3 +149,17 @@ def test_a_flat_prior_with_an_endless_tail_is_not_converged(parameters, law, cul
     found = run(config, _counts(), check={"max_draws": 20_000})
     assert found.exit_status == (4 if culprit else 0)
     assert (f"improper: as {culprit}" in found.result["explanation"][0]) == bool(culprit)
+
+
+def test_a_group_sd_far_above_its_prior_is_found():
+    # Tight priors hold the level near 0, so either the noise or the groups must explain 500.
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(16), 10)
+    parameters = {"a": "normal(0, 20)", "s": "half_normal(1)", "t": "half_cauchy(0.001)"}
+    config = {
+        "parameters": parameters | {"u": "normal(0, t, by=g)"},
+        "likelihood": {"y": "normal(a + u[g], s)"},
+    }
+    found = run(config, {"g": g, "y": 500 + 0.3 * rng.normal(size=160)})
+    # The level at 500 costs 500² / (2 * 20²) = 312 in log density, and the groups about 16 * 9.
+    assert found.exit_status == 0
+    assert rows(found).loc["t", "mean"] == pytest.approx(500, rel=0.1)
