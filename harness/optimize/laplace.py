@@ -24,6 +24,8 @@ _PROBE = 0.05
 _LONGEST, _WIDEST = 2.0, 2.0
 # Far from a mode, the effects need only be near their best for the scales to find their way.
 _LOOSE = 0.3
+# Rival modes differ by more than this in the logarithm of some scale.
+_CLOSE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +111,12 @@ class Landscape:
             rise = np.vecdot(move, gradient)
             is_done = ~(rise > 0.05 * np.minimum(reach, 1)) | (reach < 0.02)
             self._add(summits[is_done])
-            if is_done.all():
-                return
             starts = summits.settled + np.vecmat(move, directions)
-            summits = summits[~is_done]
-            reach, starts, rise = (x[~is_done] for x in (reach, starts, rise))
+            goes_on = ~is_done & ~self._is_homing(summits.point, starts)
+            if not goes_on.any():
+                return
+            summits = summits[goes_on]
+            reach, starts, rise = (x[goes_on] for x in (reach, starts, rise))
             tried = climb_each(self.derivatives, starts, self.free, _LOOSE)
             gain = np.where(tried.is_mode, tried.log_mass - summits.log_mass, -np.inf)
             summits[gain > 0] = tried[gain > 0]
@@ -124,6 +127,16 @@ class Landscape:
                 np.minimum(reach, 2) / 4,
             )
 
+    def _is_homing(self, points: Array, targets: Array) -> Array:
+        """Whether a climb is close to a known mode, and its next move is towards it."""
+        is_homing = np.zeros(len(points), dtype=bool)
+        for mode in self.modes if self._scales_decide and self._is_logarithm.all() else ():
+            now, then = (
+                np.abs(x - mode.point)[:, self.scales].max(axis=1) for x in (points, targets)
+            )
+            is_homing |= (then < _CLOSE) & (then < now)
+        return is_homing
+
     def _marginal(self, summits: Summits, is_thorough: bool) -> tuple[Array, Array, Array]:
         """Return the ridge's directions, and the gradient and precision of its log mass."""
         quadratic = Quadratic(summits.curvature, self.derivatives.partition, self.free)
@@ -131,7 +144,9 @@ class Landscape:
         size = len(self.scales)
         unit = np.eye(size)
         pairs = list(itertools.combinations(range(size), 2)) if is_thorough and size < 12 else []
-        probes = np.array([*unit, *-unit, *(unit[i] + unit[j] for i, j in pairs)])
+        # Most later climbs only lead back to a known mode, for which the slope is guide enough.
+        back = -unit if is_thorough or not self.modes else []
+        probes = np.array([*unit, *back, *(unit[i] + unit[j] for i, j in pairs)])
         # A scale with no bounds may be in any units.
         length = _PROBE / np.where(self._is_logarithm, 1, _sizes(precision))
         points = summits.point[:, None] + (probes * length[:, None]) @ directions
@@ -139,7 +154,8 @@ class Landscape:
         flat = np.array_split(points.reshape(-1, points.shape[-1]), parts)
         volumes = np.concatenate([self.quadratic(x).log_determinant for x in flat if len(x)])
         volumes = (volumes.reshape(points.shape[:2]) - summits.log_determinant[:, None]) / 2
-        ahead, behind = volumes[:, :size], volumes[:, size : 2 * size]
+        ahead = volumes[:, :size]
+        behind = volumes[:, size : 2 * size] if len(back) else -ahead
         bend = (ahead + behind)[..., None] * unit
         for (i, j), volume in zip(pairs, volumes[:, 2 * size :].T, strict=True):
             bend[:, i, j] = bend[:, j, i] = volume - ahead[:, i] - ahead[:, j]

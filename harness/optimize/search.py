@@ -99,7 +99,7 @@ def _disowning(landscape: Landscape, is_free: Array, count: int) -> Array:
     for free in (is_free, widened):
         starts = climb_each(landscape.derivatives, starts, free, tolerance=0.3, steps=20).point
     # Effects that the data do not need would draw their scale down to nothing.
-    return np.where(widened, np.maximum(starts, point), starts)
+    return np.asarray(np.where(widened, np.maximum(starts, point), starts))
 
 
 def _around(mode: Mode, count: int, rng: np.random.Generator) -> Array:
@@ -128,7 +128,7 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
     is_free = ~np.isin(np.arange(model.dimension), structure.coordinates(model, spreads))
     moves = _loosenings(model)[: max(count, 8)]
     if structure.is_concave(model, spreads):
-        drawn = np.where(is_free, first.point, prior_points(model, count // 16, rng))
+        drawn = np.where(is_free, first.point, prior_points(model, count // 48, rng))
         starts = np.concatenate([first.point + moves, drawn])
     else:
         count = max(count, 16)
