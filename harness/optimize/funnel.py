@@ -59,8 +59,9 @@ def bend_at(model: Model, point: Array, scales: Array, name: str, effect: Parame
     shares, vectors = np.linalg.eigh(root @ (tighter - whole) @ root.T / (2**power - 1))
     origin, basis, share, pull = np.zeros(size), np.eye(size), np.zeros(size), np.zeros(size)
     basis[block], share[inner] = root.T @ vectors, np.clip(shares, 0, 1) * (shares > 1e-12)
-    pull[inner] = (gradients[1] - gradients[0])[inner] @ basis[block] / (2**power - 1)
-    origin[inner] = point[inner] + basis[block] @ (gradients[0, inner] @ basis[block])
+    step, tighter_step = gradients[:, inner] @ basis[block]
+    origin[inner] = point[inner] + basis[block] @ step
+    pull[inner] = (tighter_step - step) / (2**power - 1) - share[inner] * step
     law = np.array([1 / inverse, floor, power])
     return Bend(origin, basis, share, pull * (share > 0), np.eye(size)[at], law)
 

@@ -145,7 +145,7 @@ class Landscape:
         unit = np.eye(size)
         pairs = list(itertools.combinations(range(size), 2)) if is_thorough and size < 12 else []
         # Most later climbs only lead back to a known mode, for which the slope is guide enough.
-        back = -unit if is_thorough or not self.modes else []
+        back = -unit if is_thorough or not self.modes else unit[:0]
         probes = np.array([*unit, *back, *(unit[i] + unit[j] for i, j in pairs)])
         # A scale with no bounds may be in any units.
         length = _PROBE / np.where(self._is_logarithm, 1, _sizes(precision))

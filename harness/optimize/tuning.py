@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from harness.arrays import Array
 from harness.errors import InputError
-from harness.model.evaluate import constrain, evaluate, log_posterior, log_posterior_in_parts
-from harness.model.tree import Model, Parameter
-from harness.optimize import centring, funnel, search, structure
-from harness.optimize.bend import Bend
+from harness.model.evaluate import constrain, evaluate, log_posterior
+from harness.model.tree import Model
+from harness.optimize import centring, search, structure
 from harness.optimize.collapse import collapsed
 from harness.optimize.gaussian import Gaussian
 from harness.optimize.improper import endless_tail
-from harness.optimize.laplace import Landscape, Mode
+from harness.optimize.preconditioning import moved_gaussian, precondition
 
 # Starts lie this many posterior sds out, so that R-hat can notice a chain that does not mix.
 OVERDISPERSION = 2.0
@@ -125,58 +124,16 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
             )
         for mode in modes[:1]:
             _refuse_exact_fit(model, mode.point)
-        weights = _centring_weights(model, modes[:1], rng) if rewrite else {}
-        influences = search.influence(model, modes, rng)
-        moved = centring.recentred(model, weights)
-        if not modes:
-            return Tuning(
-                moved, [], moved.moved(independent), None, np.inf, time.perf_counter() - started
-            )
-        preconditioner = _moved_gaussian(moved, modes[0])
-        misfit = _misfit(moved.model, preconditioner, rng)
-        if rewrite and (funnels := funnel.candidates(model)):
-            straightened = _straightened(model, modes[0], weights, funnels, rng)
-            if straightened and straightened[2] <= 1.5 * misfit:
-                moved, preconditioner, misfit = straightened
-            else:
-                # The same shapes either way, so that other numbers compile nothing.
-                preconditioner = funnel.behind(preconditioner, Bend.straight(model.dimension))
+        moved, preconditioner, misfit = precondition(
+            model, modes[0] if modes else None, rewrite, rng
+        )
         peaks = [
-            Peak(_moved_gaussian(moved, mode), mode.log_mass - modes[0].log_mass, influence)
-            for mode, influence in zip(modes, influences, strict=True)
+            Peak(moved_gaussian(moved, mode), mode.log_mass - modes[0].log_mass, influence)
+            for mode, influence in zip(modes, search.influence(model, modes, rng), strict=True)
         ]
         misfit = np.inf if any(peak.matters for peak in peaks[1:]) else misfit
+        independent = independent if modes else moved.moved(independent)
     return Tuning(moved, peaks, independent, preconditioner, misfit, time.perf_counter() - started)
-
-
-def _moved_gaussian(moved: centring.Recentred, mode: Mode) -> Gaussian:
-    if all(weight == 1 for weight in moved.weights.values()):
-        return mode.gaussian
-    point = moved.moved(mode.point)
-    quadratic = Landscape(moved.model, mode.scales).quadratic(point)
-    return quadratic.gaussian(point, mode.scales, mode.scale_precision)
-
-
-def _straightened(
-    model: Model,
-    mode: Mode,
-    weights: dict[str, float],
-    funnels: dict[str, list[Parameter]],
-    rng: np.random.Generator,
-) -> tuple[centring.Recentred, Gaussian, float] | None:
-    """Bend the funnel of the scale that is least known. Return the misfit too."""
-    variances = mode.gaussian.variances()
-    name = max(funnels, key=lambda name: variances[model.slices[name].start])
-    centred = {effect.name: 1.0 for effect in funnels[name] if effect.name in weights}
-    moved = centring.recentred(model, weights | centred)
-    gaussian = _moved_gaussian(moved, mode)
-    try:
-        bend = funnel.bend_at(moved.model, gaussian.mean, mode.scales, name, funnels[name][0])
-        gaussian = funnel.behind(gaussian, bend)
-    except np.linalg.LinAlgError:
-        return None
-    misfit = _misfit(moved.model, gaussian, rng)
-    return (moved, gaussian, misfit) if np.isfinite(misfit) else None
 
 
 def _refuse_exact_fit(model: Model, point: Array) -> None:
@@ -189,33 +146,3 @@ def _refuse_exact_fit(model: Model, point: Array) -> None:
                     f"The model fits {name!r} exactly, so its scale has no posterior. Check that "
                     "the response varies, and that no predictor is made from it."
                 )
-
-
-def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:
-    z = rng.standard_normal((24, model.dimension))
-    points, jacobians = gaussian.onward(replace(gaussian, bend=None).colour(z))
-    ratios = log_posterior_in_parts(model, points) + jacobians + (z**2).sum(axis=1) / 2
-    return float(np.nan_to_num(ratios.std(), nan=np.inf))
-
-
-def _centring_weights(
-    model: Model, modes: list[Mode], rng: np.random.Generator
-) -> dict[str, float]:
-    effects = centring.effects(model)
-    if not modes or not effects:
-        return {effect.name: 0.0 for effect in effects}
-    gaussian, z = modes[0].gaussian, rng.standard_normal((100, model.dimension))
-    varied = constrain(model, gaussian.colour(z))
-    z[:, modes[0].scales] = 0
-    given_scales = constrain(model, gaussian.colour(z))
-    curvature, precision, weights = modes[0].quadratic.curvature, np.empty(model.dimension), {}
-    precision[gaussian.shared] = curvature.shared.diagonal()
-    precision[gaussian.local] = curvature.local.diagonal(axis1=1, axis2=2)
-    for effect in effects:
-        loc, scale = effect.law.arguments[-2:]
-        residuals = evaluate(effect.ref - loc, given_scales)
-        typical, possible = (evaluate(scale, scope) for scope in (given_scales, varied))
-        weights[effect.name] = centring.best_weight(
-            residuals, precision[model.slices[effect.name]], np.median(typical, axis=0), possible
-        )
-    return weights

@@ -13,7 +13,7 @@ import harness
 from harness.report.ci import markdown_table
 from harness.report.tables import Table
 from harness.settings import available_cores
-from tests.calibration import synthetic
+from tests.calibration import known, synthetic
 from tests.support import QUICK, ROOT
 
 WORDS = ("agree", "inconclusive", "disagree")
@@ -39,6 +39,7 @@ def main():
     parser.add_argument(
         "--trials", type=int, default=2000, help="of synthetic chains with no fault"
     )
+    parser.add_argument("--known", type=int, default=540, help="problems solved by quadrature")
     options = parser.parse_args()
     cases = [
         (
@@ -85,6 +86,7 @@ def main():
                 ]
             )
             print(*rows[-1], sep=" | ", flush=True)
+        against_quadrature = known.section(pool, options.known)
     table = markdown_table(Table("", ["case", "runs", *WORDS, "median draws a backend"], rows))
     command = " ".join(["uv run python -m tests.calibration", *sys.argv[1:]])
     method = (
@@ -94,7 +96,7 @@ def main():
     )
     (ROOT / "results").mkdir(exist_ok=True)
     (ROOT / "results/calibration.md").write_text(
-        f"# How often the verdict is right\n\n{method}\n\n{table}\n"
+        f"# How often the verdict is right\n\n{method}\n\n{table}\n\n{against_quadrature}"
     )
 
 
