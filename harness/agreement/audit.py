@@ -29,8 +29,8 @@ ALARM = 0.25
 BATCHES = 3
 # Islands of scouts look in turn for another mode and for a long tail, beyond this many sds.
 REACHES = (8.0, 3.0)
-# A point further out than this many sds counts as only so far.
-FURTHEST = 100.0
+# A point counts as this many sds out at most, so a mode too light to be fitted raises no alarm.
+FURTHEST = (ALARM / search.UNSEEN / 2) ** 0.5
 SCOUTS, MOST_ISLANDS, WORK = 10, 12, 3e6
 
 
@@ -130,12 +130,14 @@ def _evolve(terrain: _Terrain, reaches: Array, rng: np.random.Generator) -> tupl
     outer, islands = terrain.outer, len(reaches)
     each = np.arange(islands)[:, None]
     size = min(SCOUTS + 2 * len(outer), 4 * SCOUTS)
-    drawn = search.prior_points(terrain.model, 2 * islands * size, rng)[:, outer]
+    # A narrow mode of a curve shows only to a scout that lands in it.
+    crowd = islands * size * (2 + 24 // islands * bool(structure.nonlinear(terrain.model)))
+    drawn = search.prior_points(terrain.model, crowd, rng)[:, outer]
     # The mass may lie where the priors have none, so some scouts start much further out.
     middle = np.median(drawn, axis=0)
-    drawn[::2] = middle + (drawn[::2] - middle) * rng.uniform(1, 4, (islands * size, 1))
+    drawn[::3] = middle + (drawn[::3] - middle) * rng.uniform(1, 4, (len(drawn[::3]), 1))
     points, scores = terrain.survey(terrain.placed(drawn, terrain.centre), reaches)
-    points, scores = points.reshape(islands, 2 * size, -1), scores.reshape(islands, -1)
+    points, scores = points.reshape(islands, crowd // islands, -1), scores.reshape(islands, -1)
     for left in range(min(6 + 3 * len(outer), 40) * bool(len(outer)), -1, -1):
         # With this noise, the survivors stay spread over a peak, and do not gather at its top.
         fittest = np.argsort(-scores - rng.gumbel(size=scores.shape), axis=1)[:, :size]

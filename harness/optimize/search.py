@@ -17,13 +17,15 @@ from harness.model.evaluate import (
     unconstrain,
 )
 from harness.model.tree import Model
-from harness.optimize import structure
+from harness.optimize import scan, structure
 from harness.optimize.laplace import Landscape, Mode
 from harness.optimize.newton import climb_each
 
 MAX_SHARED = 2_500
 # The number of dispersed starts follows from the work that one step of them all may take.
 FEWEST_STARTS, MOST_STARTS, WORK = 4, 64, 4e6
+# The search goes on from each new heaviest mode, this many times at most.
+MOST_PASSES = 5
 # How far a start moves the logarithm of a scale from where the first mode has it.
 SHIFT, FAR_SHIFT = 4.0, 14.0
 # A lesser mode matters if it could add this share to some parameter's variance.
@@ -147,11 +149,15 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
         starts = climb_each(derivatives, starts, is_free, tolerance=0.3, steps=20).point
     landscape.explore(np.concatenate([starts, _disowning(landscape, is_free, max(count, 8))]))
     if not structure.is_concave(model, spreads):
-        for _ in range(3):
+        # The first mode's width, say, may be such that no position shows a narrow peak.
+        bases = [np.where(is_free, central_point(model, rng), first.point)]
+        for _ in range(MOST_PASSES):
             best = landscape.modes[0]
-            landscape.explore(_crossed(landscape.modes, count))
+            scanned = [scan.promising_starts(landscape, x, rng) for x in (best.point, *bases)]
+            landscape.explore(np.concatenate([*scanned, _crossed(landscape.modes, count)]))
             if landscape.modes[0] is best:
                 break
+            bases = []
 
 
 def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:

@@ -1,5 +1,7 @@
 """What a model's form says about its posterior, before any point is looked at."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from harness.arrays import Array
@@ -44,8 +46,8 @@ def scales(model: Model) -> set[str]:
     return _scalars(model, prior_spreads(model)) and spreads(model)
 
 
-def is_concave(model: Model, held: set[str]) -> bool:
-    """Whether the density is log-concave in the other parameters, wherever these are held."""
+def _degrees(model: Model, held: set[str]) -> Callable[[Expr], int]:
+    """Return a measure of expressions in the other parameters: constant, linear, or 2 and up."""
     known = {name: int(name not in held) for name in model.slices}
 
     def degree(expr: Expr) -> int:
@@ -60,6 +62,15 @@ def is_concave(model: Model, held: set[str]) -> bool:
             return sum(degrees)
         return 2 * any(degrees)
 
+    for name, expr in model.definitions.items():
+        known[name] = degree(expr)
+    return degree
+
+
+def is_concave(model: Model, held: set[str]) -> bool:
+    """Whether the density is log-concave in the other parameters, wherever these are held."""
+    degree = _degrees(model, held)
+
     def is_at_least_one(expr: Expr) -> bool:
         return not model.parameters_in(expr) and bool(np.all(evaluate(expr, Scope(model)) >= 1))
 
@@ -73,8 +84,6 @@ def is_concave(model: Model, held: set[str]) -> bool:
             and all(is_at_least_one(e) for name, e in law.named.items() if name in _EXPONENTS)
         )
 
-    for name, expr in model.definitions.items():
-        known[name] = degree(expr)
     return (
         all(suits(p.law, p.name not in held) for p in model.parameters)
         and all(suits(likelihood.law, False) for likelihood in model.likelihoods)
@@ -94,6 +103,17 @@ def bent(model: Model) -> set[str]:
         if is_concave(model, held - {parameter.name}):
             held.remove(parameter.name)
     return held
+
+
+def nonlinear(model: Model) -> set[str]:
+    """Return the parameters that a likelihood's centre is not linear in, even one at a time."""
+    named = [item for likelihood in model.likelihoods for item in likelihood.law.named.items()]
+    centres = [expr for name, expr in named if name in _CONCAVE_ARGUMENTS]
+    return {
+        name
+        for name in model.parameters_in(*centres) - prior_spreads(model)
+        if max(map(_degrees(model, model.slices.keys() - {name}), centres)) > 1
+    }
 
 
 def coordinates(model: Model, names: set[str]) -> Array:

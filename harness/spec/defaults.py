@@ -30,6 +30,15 @@ def _spread(values: Array) -> float:
     )
 
 
+def _bulk(values: Array) -> tuple[float, float]:
+    """Return the median, and by what factor over WIDTH the sd exceeds that of the bulk."""
+    middle, sd = float(np.median(values)), float(values.std())
+    gaps = np.abs(values - middle)
+    gaps = gaps[gaps > 1e-9 * max(sd, 1e-4 * abs(middle))]
+    # The median gap of a normal is two thirds of its sd.
+    return middle, max(1, sd / (WIDTH * 1.5 * float(np.median(gaps)))) if len(gaps) else 1
+
+
 @dataclass(frozen=True, eq=False)
 class Defaults:
     """Works out the numbers only when a prior is left to them."""
@@ -92,7 +101,17 @@ class Defaults:
         spreads, effects = self.basis.centred.spreads, self._shown[0]
         sizes = np.where(effects > WIDTH * self._usual_unit, effects, 0)
         means = np.zeros(len(spreads)) if self._level is None else self._centre * self._level
-        return means, WIDTH * np.maximum(self.unit, sizes) / spreads
+        sds = WIDTH * np.maximum(self.unit, sizes) / spreads
+        if self.response.family == "normal" and self.response.link == "identity":
+            return means, sds
+        # Other families can write off a few far-out rows, and follow the slope among the rest.
+        middles, factors = np.transpose(
+            [_bulk(x) for x in self.basis.centred.unmixing.T @ np.array(self.values)]
+        )
+        wide = np.maximum(sds, WIDTH * self.unit * factors / spreads)
+        # The predictors' means then lie outside the bulk, where that slope moves the level.
+        shift = np.linalg.norm(middles * np.sqrt(wide**2 - sds**2))
+        return means, wide if self._level is None else np.hypot(wide, shift * self._level)
 
     def group_sd(self, size: float) -> str:
         """Return the prior of an effect's sd, given the effect that moves the predictor by 1."""

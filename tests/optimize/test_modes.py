@@ -139,6 +139,11 @@ def _counts():
             "normal(a[g], 9)",
             "s grows",
         ),
+        ({"m": "flat()", "s": "flat()", "a": "normal(m, exp(s), by=g)"}, "normal(a[g], 9)", "s "),
+        ({"a": "half_flat()", "b": "half_flat()"}, "negative_binomial(a / b, a)", "a grows"),
+        ({"m": "flat()", "k": "half_cauchy(5)"}, "normal(m * x / (k + x), 9)", "k grows"),
+        ({"m": "flat()", "k": "lognormal(1, 1)"}, "normal(m * x / (k + x), 9)", None),
+        ({"m": "flat()", "s": "half_flat()"}, "normal(m, s / 1e12)", None),
         ({"m": "flat()", "s": "half_flat()"}, "normal(m, s)", None),
         ({"m": "flat()", "s": "flat()"}, "cauchy(m, exp(s))", None),
         ({"m": "half_flat()"}, "poisson(m)", None),
@@ -163,3 +168,19 @@ def test_a_group_sd_far_above_its_prior_is_found():
     # The level at 500 costs 500² / (2 * 20²) = 312 in log density, and the groups about 16 * 9.
     assert found.exit_status == 0
     assert rows(found).loc["t", "mean"] == pytest.approx(500, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_peak_is_found_beside_a_broad_one(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1000, 1000)
+    broad, narrow = rng.uniform(50, 450), rng.uniform(550, 950)
+    y = 2 * np.exp(-(((x - broad) / 30) ** 2) / 2) + 14 * np.exp(-(((x - narrow) / 2) ** 2) / 2)
+    priors = {"a": "normal(0, 10)", "m": "uniform(0, 1000)", "w": "lognormal(1.5, 1)"}
+    config = {
+        "parameters": priors | {"s": "exponential(1)"},
+        "likelihood": {"y": "normal(a * exp(-0.5 * ((x - m) / w)^2), s)"},
+    }
+    found = run(config, {"x": x, "y": y + rng.normal(size=1000)}, seed=seed)
+    # The narrow peak explains 14² * 2 of the squares for each 2² * 30 that the broad one does.
+    assert found.exit_status == 0
+    assert rows(found).loc["m", "mean"] == pytest.approx(narrow, abs=0.6)

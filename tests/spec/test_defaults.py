@@ -248,3 +248,19 @@ def test_an_interaction_with_a_year_is_that_of_least_squares():
     run = api.fit({"formula": "y ~ year * arm"}, frame, backend="emcee", **QUICK)
     slopes = [np.polyfit(arm.year, arm.y, 1)[0] for _, arm in frame.groupby("arm")]
     assert_mean(rows(run).loc["year:arm[b]"], slopes[1] - slopes[0], error=0.001)
+
+
+@pytest.mark.parametrize("family", ["student_t", "bernoulli"])
+def test_a_far_out_value_does_not_flatten_the_slope(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    if family == "student_t":
+        y, law = 1 + 2 * x + rng.standard_t(4, 400), lambda eta: stats.t.logpdf(y - eta, 4)
+    else:
+        y = rng.binomial(1, special.expit(x))
+        y[0], law = 1, lambda eta: -np.logaddexp(0, (1 - 2 * y) * eta)
+    x[0] = 9999
+    best = optimize.minimize(lambda b: -law(b[0] + b[1] * x).sum(), [0.5, 1.5]).x[1]
+    config, frame = {"formula": "y ~ x", "family": family}, pd.DataFrame({"x": x, "y": y})
+    slope = rows(api.fit(config, frame, backend="emcee", **QUICK)).loc["x"]
+    assert abs(slope["mean"] - best) < slope["sd"] < 0.2 * best
