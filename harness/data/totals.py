@@ -5,6 +5,7 @@ A row is taken for a summary when its figures would hardly match the others' by 
 """
 
 import contextlib
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -15,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Array
-from harness.data.table import Table
-from harness.errors import InputError
+from harness.data.table import Table, label_of
+from harness.errors import InputError, listed
 
 _SUMS = "(?:grand |sub-? ?)?(?:totals?|totale|totaal)|sum|summe|suma|somme|(?:ins)?gesamt(?:summe)?"
 _MEANS = "overall|mean|average|avg|mittelwert|durchschnitt|moyenne|promedio"
@@ -29,6 +30,8 @@ _NAMED_CHANCE, _UNNAMED_CHANCE = 0.1, 1e-3
 # So many times the largest other value is out of the ordinary.
 _STANDS_OUT = 2.5
 _PLACES = 10.0 ** np.arange(10)
+# The most labels that are tried as a margin's, and the most groupings for each.
+_MAX_LABELS, _MAX_GROUPINGS = 12, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,11 @@ class Summaries:
     where: Array
     # What gave the first of them away.
     evidence: str
+
+
+def _slack(step: float | Array, total: float | Array, parts: int | Array) -> Array:
+    """Each part may have been rounded after the sum was taken. Bare counts must be exact."""
+    return step * np.where((step == 1) & (np.abs(total) < 1000), 0.5, 0.5 + np.sqrt(parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +67,7 @@ class _Figures:
         if not np.isfinite(value) or np.count_nonzero(parts) < 2:
             return 1, ""
         step = self.step(row)
-        # Each part may have been rounded after the sum was taken. Bare counts must be exact.
-        slack = step * (0.5 if step == 1 and abs(value) < 1000 else 0.5 + np.sqrt(len(parts)))
+        slack = float(_slack(step, value, len(parts)))
         if value and abs(value - parts.sum()) <= slack:
             share = np.abs(parts).max() / abs(value)
             chance = min(2 * slack / max(abs(value), parts.std()), 1)
@@ -75,6 +82,32 @@ class _Figures:
             return min(step / parts.std() * (1 if promised else 30), 1), "the mean of"
         return 1, ""
 
+    def sums_groups(self, margin: Array, groups: Array, has_word: bool) -> bool:
+        """Whether most rows of a margin are the sums of their groups' other rows, beyond chance."""
+        parts = np.where(margin | ~np.isfinite(self.values), 0, self.values)
+        counts = np.bincount(groups, parts != 0)[groups]
+        rows = np.flatnonzero(margin & np.isfinite(self.values) & (counts >= 2))
+        if len(rows) < 2:
+            return False
+        values, counts = self.values[rows], counts[rows]
+        step = np.maximum(min(map(self.step, rows[:3])), 1e-7 * np.abs(values))
+        slack = _slack(step, values, counts)
+        hits = (np.abs(values - np.bincount(groups, parts)[groups[rows]]) <= slack) & (values != 0)
+        if 2 * (found := int(hits.sum())) <= len(rows):
+            return False
+        if not has_word and counts.max() <= 3:
+            # Doses of one, two and three times a subject's weight add up by design.
+            largest = np.zeros(len(groups))
+            np.maximum.at(largest, groups, np.abs(parts))
+            part, whole = largest[groups[rows]][hits], np.abs(values[hits])
+            if (np.abs(part - np.median(part / whole) * whole) <= step[hits]).all():
+                return False
+        ways = math.lgamma(len(rows) + 1) - math.lgamma(found + 1)
+        ways -= math.lgamma(len(rows) - found + 1)
+        log_chance = ways + np.log(np.minimum(2 * slack[hits] / values.std(), 1)).sum()
+        # Several labels, groupings and columns are tried.
+        return bool(log_chance <= math.log((_NAMED_CHANCE if has_word else _UNNAMED_CHANCE) / 10))
+
 
 def _figures(table: Table, names: Sequence[str]) -> list[_Figures]:
     found: list[_Figures] = []
@@ -85,6 +118,10 @@ def _figures(table: Table, names: Sequence[str]) -> list[_Figures]:
             if np.isfinite(values).any() and not is_copy:
                 found.append(_Figures(name, values))
     return found
+
+
+def _all_figures(table: Table, used: Sequence[str]) -> list[_Figures]:
+    return _figures(table, list(dict.fromkeys([*used, *table.names]))[:_MAX_COLUMNS])
 
 
 def _words(frame: pd.DataFrame) -> dict[int, str]:
@@ -115,10 +152,10 @@ def _evidence(columns: list[_Figures], row: int, others: Array, word: str = "") 
     return f"its {name!r} is {relation} {len(others):,} other rows"
 
 
-def _named(table: Table, used: Sequence[str]) -> Iterator[tuple[int, str]]:
-    if not (words := _words(table.source.frame)):
+def _named(table: Table, used: Sequence[str], words: dict[int, str]) -> Iterator[tuple[int, str]]:
+    if not words:
         return
-    columns = _figures(table, list(dict.fromkeys([*used, *table.names]))[:_MAX_COLUMNS])
+    columns = _all_figures(table, used)
     fences = [-1, *words, len(table)]
     plain = np.setdiff1d(np.arange(len(table)), fences)
     kinds: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
@@ -137,13 +174,29 @@ def _named(table: Table, used: Sequence[str]) -> Iterator[tuple[int, str]]:
                 found[row] = f"it says {words[row]!r}, and {evidence}"
         if 2 * len(found) > len(rows):
             yield from found.items()
-    # The total of a table that was filtered afterwards matches nothing, but dwarfs every row.
     last = len(table) - 1
     is_alone = [*words.values()].count(words.get(last, "")) == 1 and len(plain) >= _EDGE_ROWS
     if is_alone and re.fullmatch(rf"(?:{_SUMS})\W*", words[last], re.I):
-        for x in columns:
-            if 0 < _STANDS_OUT * np.abs(np.nan_to_num(x.values[plain])).max() <= x.values[last]:
-                yield last, f"it says {words[last]!r}, and its {x.name!r} dwarfs the others'"
+        yield from _outdated(table, columns, plain, words[last])
+
+
+def _outdated(
+    table: Table, columns: list[_Figures], plain: Array, word: str
+) -> Iterator[tuple[int, str]]:
+    """Find a last row that summed the table before a few rows were added or withheld."""
+    last = len(table) - 1
+    for x in columns:
+        parts = np.nan_to_num(x.values[plain])
+        if 0 < _STANDS_OUT * np.abs(parts).max() <= x.values[last]:
+            is_near = 0.75 < parts.sum() / x.values[last] < 1.25
+            if is_near and 2 * _STANDS_OUT * np.abs(parts).max() <= x.values[last]:
+                yield last, f"it says {word!r}, and its {x.name!r} is nearly the sum of the others"
+            # It may be the total of a table that was filtered afterwards, or a large company.
+            table.notes.append(
+                f"Row {table.row_numbers[last]} says {word!r} and its {x.name!r} dwarfs the "
+                "others'. It is not their sum, so it counts as an observation."
+            )
+            return
 
 
 def _unnamed(table: Table, used: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -155,16 +208,79 @@ def _unnamed(table: Table, used: Sequence[str]) -> Iterator[tuple[int, str]]:
         if values[row] and abs(values.sum() / values[row] - 2) < 0.1:
             suspects.add(row)
     if suspects:
-        columns = _figures(table, list(dict.fromkeys([*used, *table.names]))[:_MAX_COLUMNS])
+        columns = _all_figures(table, used)
     for row in suspects:
         if evidence := _evidence(columns, row, np.delete(np.arange(len(table)), row)):
             yield row, evidence
 
 
+def _groupings(table: Table, margin: Array) -> Iterator[tuple[list[str], Array]]:
+    """Yield the columns, and their groups, that could give each row of a margin its own group."""
+    keys = []
+    for name, (_, series) in zip(
+        table.names[:_MAX_COLUMNS], table.source.frame.items(), strict=False
+    ):
+        with contextlib.suppress(TypeError):
+            codes, distinct = pd.factorize(series, use_na_sentinel=False)
+            is_shared = np.bincount(codes, ~margin)[codes[margin]] >= 2
+            if len(distinct) > 1 and is_shared.mean() > 0.5:
+                keys.append((name, codes))
+    choices = (x for size in (1, 2, 3, 4) for x in itertools.combinations(keys, size))
+    for chosen in itertools.islice(choices, _MAX_GROUPINGS):
+        groups = chosen[0][1]
+        for _, codes in chosen[1:]:
+            groups = pd.factorize(groups * len(table) + codes)[0]
+        if np.bincount(groups[margin]).max() == 1:
+            yield [name for name, _ in chosen], groups
+
+
+def _labels_of(table: Table, rows: Sequence[int]) -> Iterator[tuple[str, Array]]:
+    """Yield each label of these rows that is rare enough for a margin, and where it stands."""
+    for _, series in itertools.islice(table.source.frame.items(), _MAX_COLUMNS):
+        for label in filter(pd.api.types.is_scalar, series.iloc[list(rows)].pipe(_distinct)):
+            same = series.isna() if pd.isna(label) else series.isin([label])
+            # Each row of a margin sums two others or more, of which a few may be absent.
+            if 2 <= same.sum() <= 0.4 * len(table):
+                yield label_of(label), same.to_numpy(dtype=bool)
+
+
+def _distinct(series: pd.Series) -> pd.Series:
+    return series[~series.astype("str").duplicated().to_numpy()]
+
+
+def _margins(table: Table, used: Sequence[str], words: dict[int, str]) -> Iterator[tuple[int, str]]:
+    """Find a label whose rows sum the others within groups, as Total does within each year."""
+    columns = _figures(table, used)
+    values = [np.nan_to_num(x.values, posinf=0, neginf=0) for x in columns]
+    # A margin has a word, or else holds a column's largest value and half of its sum.
+    largest = [int(np.abs(x).argmax()) for x in values]
+    worded = {word: row for row, word in words.items()}
+    suspects = [*largest[:_MAX_LABELS], *[*worded.values()][-_MAX_LABELS:]]
+    for label, margin in _labels_of(table, suspects):
+        has_word = bool(re.search(_WORD, label))
+        halved = (
+            x
+            for x, v in zip(columns, values, strict=True)
+            if abs(v @ margin / v.sum() - 0.5) < 0.05
+        )
+        tried = _all_figures(table, used) if has_word else list(halved)
+        for names, groups in _groupings(table, margin) if tried else ():
+            sums = (x for x in tried if x.sums_groups(margin, groups, has_word))
+            if x := next(sums, None):
+                evidence = (
+                    f"in the rows that say {label!r}, {x.name!r} is the sum of the others with the "
+                    f"same {listed([repr(name) for name in names])}"
+                )
+                yield from ((row, evidence) for row in np.flatnonzero(margin).tolist())
+                break
+
+
 def find(table: Table, used: Sequence[str]) -> Summaries | None:
     """Return a table's summary rows, if it has any. `used` holds the headers that a model reads."""
+    words = _words(table.source.frame)
     with np.errstate(all="ignore"):
-        found = dict(reversed([*_named(table, used), *_unnamed(table, used)]))
+        each = _margins(table, used, words), _named(table, used, words), _unnamed(table, used)
+        found = dict(reversed([*itertools.chain(*each)]))
     if not found:
         return None
     return Summaries(np.isin(np.arange(len(table)), list(found)), found[min(found)])

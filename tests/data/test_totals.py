@@ -44,7 +44,14 @@ LAYOUTS = {
     "no label": (lambda t: [t, summary(t, "")], "row 25:"),
     "mean": (lambda t: [t, summary(t, "Average", "mean")], "row 25:"),
     "both": (lambda t: [t, summary(t, "Summe"), summary(t, "Mean", "mean")], "rows 25 and 26:"),
-    "filtered": (lambda t: [t[:20], summary(t.assign(y=t.y.max()), "TOTAL:")], "row 21:"),
+    "withheld": (
+        lambda t: [t.assign(x=t.x + 40)[:22], summary(t.assign(x=t.x + 40), "Total")],
+        "row 23:",
+    ),
+    "outdated": (
+        lambda t: [t.assign(x=t.x + 40), summary(t.assign(x=t.x + 40)[:20], "TOTAL:")],
+        "row 25:",
+    ),
     "subtotals": (
         lambda t: [
             t[:9],
@@ -104,3 +111,56 @@ def test_ordinary_tables_raise_no_alarm():
             rng.choice(words, size) if seed % 2 else [*frame["name"][1:], words[seed % 3]]
         )
         assert problem(frame, formula="y ~ x", totals="drop").data_record["rows"] == size, seed
+
+
+def test_a_large_company_called_total_is_kept_with_a_note():
+    frame = {
+        "name": [*"ABCDEFG", "Total"],
+        "x": [20, 12, 8, 9, 5, 4, 4, 150],
+        "y": [41, 25, 15, 20, 11, 7, 9, 290],
+    }
+    found = problem(frame, formula="y ~ x")
+    assert found.data_record["rows"] == 8
+    assert "Row 8 says 'Total'" in found.notes[0]
+
+
+def panel(rng, **sizes):
+    levels = [[f"{name}{i}" for i in range(size)] for name, size in sizes.items()]
+    frame = pd.MultiIndex.from_product(levels, names=list(sizes)).to_frame(index=False)
+    return frame.assign(x=rng.uniform(10, 500, len(frame)).round(1), y=rng.poisson(40, len(frame)))
+
+
+@pytest.mark.parametrize("label", ["Total", "Both sexes", ""])
+@pytest.mark.parametrize(
+    ("sizes", "summed"),
+    [
+        ({"state": 20, "year": 3}, ["state"]),
+        ({"state": 20, "sex": 2}, ["sex"]),
+        ({"state": 400, "year": 3, "sex": 2}, ["sex"]),
+        ({"state": 5, "year": 3, "sex": 2}, ["sex", "state"]),
+    ],
+)
+def test_sums_within_groups_are_all_found_in_any_order(sizes, summed, label):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        frame = plain = panel(rng, **sizes)
+        for name in summed:
+            sums = frame.groupby([x for x in sizes if x != name], as_index=False)[["x", "y"]].sum()
+            frame = pd.concat([frame, sums.round(1).assign(**{name: label})])
+        frame = frame.sample(frac=1, random_state=seed) if seed else frame
+        with pytest.raises(InputError, match="is the sum of the others with the same"):
+            problem(frame, formula="y ~ x")
+        found = problem(frame, formula="y ~ x", totals="drop")
+        assert sorted(found.model.data["X"][:, 0]) == sorted(plain["x"])
+
+
+def test_ordinary_panels_raise_no_alarm():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        frame = panel(rng, subject=(size := int(rng.integers(2, 12))), arm=3)
+        frame["arm"] = ["Low", "Partial", "Total" if seed % 2 else "High"] * size
+        # The third arm is the sum of the others on average, and its dose is so by design.
+        frame["y"] = rng.poisson(rng.choice([1, 10, 500]) * np.tile([1, 1, 2], size))
+        if seed % 2 == 0:
+            frame["x"] = np.outer(rng.integers(50, 90, size), [1, 2, 3]).ravel()
+        assert problem(frame, formula="y ~ x", totals="drop").data_record["rows"] == 3 * size, seed
