@@ -14,8 +14,11 @@ TRUTH = {
     **dict.fromkeys(["yes", "y", "true", "t"], 1.0),
     **dict.fromkeys(["no", "n", "false", "f"], 0.0),
 }
+# These are missing even among words: a blank, Stata's and SAS's stop, and Excel's error values.
+NO_LABEL = {"", ".", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+NO_LABEL |= {"#spill!", "#calc!"}
 # No survey offers these as answers. The lettered ones are Stata's and SAS's.
-NO_ANSWER = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "?"}
+NO_ANSWER = NO_LABEL | {"na", "n/a", "nan", "null", "<na>", "?"}
 NO_ANSWER |= {f".{letter}" for letter in string.ascii_lowercase}
 MISSING = NO_ANSWER | {"none", "-", "\u2212", "\u2013", "\u2014"}
 # A letter alone could stand for anything. Beside one of these it stands for yes or no.
@@ -73,7 +76,7 @@ def missing_among(labels: Collection[str]) -> set[str]:
     # Beside ranges such as 1-2 and 3+, "None" and "-" are answers.
     if all(re.match(r"[<>=\u2264\u2265 ]*\d", label) for label in {*labels} - marks):
         return {label for label in marks if label.lower() in NO_ANSWER}
-    return marks & {""}
+    return {label for label in marks if label.lower() in NO_LABEL}
 
 
 def tidied(label: str) -> str:

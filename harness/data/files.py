@@ -1,9 +1,12 @@
 """Reads a data source into a frame, finding the header among title rows."""
 
+import bz2
 import csv
+import gzip
 import io
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+import lzma
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +22,12 @@ SEPARATORS = ",;\t| "
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 HEADER_WITHIN = 60
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+COMPRESSED: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+}
+ARCHIVES = {".zip", ".7z", ".rar", ".tar", ".tgz", ".zst"}
 # The key of a frame's `attrs` that holds its value labels. Parquet files keep it.
 VALUE_LABELS = "value_labels"
 
@@ -66,6 +75,8 @@ def read(
         siblings = [item.name for item in path.parent.glob("*.*")]
         hint = suggestion(path.name, siblings)
         raise InputError(f"data: there is no file {path}.{hint if 'mean' in hint else ''}")
+    if path.suffix.lower() in ARCHIVES:
+        raise InputError(f"{path} is an archive. Unpack it, and name the table that it holds.")
     names = {name.casefold() for name in wanted}
     try:
         if path.suffix.lower() in SPREADSHEETS:
@@ -128,10 +139,11 @@ def _below_header(cells: pd.DataFrame, position: int) -> pd.DataFrame:
 def _delimited(path: Path, wanted: set[str]) -> tuple[pd.DataFrame, str]:
     import charset_normalizer
 
+    content = COMPRESSED.get(path.suffix.lower(), bytes)(path.read_bytes())
     # Given no sample to judge, it guesses nothing from the look of the text: a byte-order mark
     # decides, then whether the whole file is valid UTF-8.
-    decoded = charset_normalizer.from_path(
-        path, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    decoded = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     text = str(decoded or "")
     if 0 < text.count("\0") < len(text) / 10:
@@ -159,6 +171,12 @@ def _delimited(path: Path, wanted: set[str]) -> tuple[pd.DataFrame, str]:
     )
     frame, width = _below_header(cells, position), len(tops[separator][position])
     overlong = (frame.iloc[:, width:] != "").any(axis=1)
+    if overlong.all() and len(frame) > 1 and frame.iloc[:, 0].is_unique:
+        raise InputError(
+            f"{path.name}: every row has more cells than the header's {width}. If the first is a "
+            "row name, as R's write.table adds, save with row.names = FALSE or put a name for it "
+            f"at the start of the header. Otherwise, quote the values that contain {separator!r}."
+        )
     if overlong.any():
         raise InputError(
             f"{path.name}, row {overlong.idxmax()}: more cells than the header's {width}. "

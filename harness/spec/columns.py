@@ -166,7 +166,8 @@ class Columns:
         if node.value in _ONLY_ON_DATA:
             return _ONLY_ON_DATA[node.value](x)
         if node not in self._statistics:
-            seen = np.broadcast_to(x, self.kept.shape)[self.kept]
+            # As in R, a row that is dropped for a gap in another column still counts.
+            seen = np.broadcast_to(x, self.kept.shape)[self.kept | np.isfinite(x)]
             self._statistics[node] = float(np.nanmean(seen)), float(np.nanstd(seen, ddof=1))
         mean, sd = self._statistics[node]
         return {"mean": mean, "sd": sd, "scale": (x - mean) / sd}[node.value]

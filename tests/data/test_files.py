@@ -1,3 +1,6 @@
+import gzip
+import lzma
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +19,8 @@ CLEAN = pd.DataFrame(
 TEXT = CLEAN.to_csv(index=False)
 FORMS = {
     "clean.csv": TEXT.encode(),
+    "packed.csv.gz": gzip.compress(TEXT.encode()),
+    "packed.csv.xz": lzma.compress(TEXT.encode("utf-16")),
     "tabs.tsv": CLEAN.to_csv(index=False, sep="\t").encode(),
     "pipes.txt": CLEAN.to_csv(index=False, sep="|").encode(),
     "german.csv": CLEAN.to_csv(index=False, sep=";", decimal=",").encode("cp1252"),
@@ -66,7 +71,8 @@ def test_every_saved_form_gives_the_same_model(tmp_path, name):
         ('yes,x,town,q\n1,1.234,a,"1,2"\n0,2.345,b,3\n', "decimals or for thousands"),
         ("yes,x,town\n1,12%,a\n0,15%,b\n", "'12%' is not a number"),
         ("yes,x,town\n1,2020-01-02,a\n0,2020-03-04,b\n", "is not a number"),
-        ("yes,x,town\n" + "1,1,a\n0,2,b\n0,#DIV/0!,b\n" * 3, "is not a number"),
+        ("yes,x,town\n" + "1,1,a\n0,2,b\n0,#DIV/0!,b\n" * 3, "a value is missing"),
+        ('"yes" "x" "town"\n"1" 1 2 "a"\n"2" 0 3 "b"\n', "row name, as R's write.table"),
         ("yes z x town w\n1 2 3 a 4\n0   7 1 5\n", "row 3: fewer cells"),
         ('yes,x,town,note\n1,1,a,"\n0,2,b,x\n1,3,b,"\n', "a quote is left open"),
         ("yes,x,town\n1,(2.5),a\n0,3-,b\n1,4,b\n", "with a minus sign in front"),
@@ -106,3 +112,17 @@ def test_a_spreadsheets_own_numbers_have_no_decimal_mark(tmp_path):
     frame = pd.DataFrame({"yes": [0, 1], "x": [1.234, "2,5"], "town": "a"})
     found = read(tmp_path, "d.xlsx", frame.to_excel, decimal="comma")
     assert found.model.data["X"][:, 0].tolist() == [1.234, 2.5]
+
+
+def test_an_archive_is_named_as_one(tmp_path):
+    with pytest.raises(InputError, match="is an archive"):
+        read(tmp_path, "d.csv.zip", CLEAN.to_csv)
+
+
+@pytest.mark.parametrize("mark", ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "."])
+def test_error_values_and_a_lone_stop_are_missing_among_words(tmp_path, mark):
+    text = f"yes,x,town\n1,1,red\n0,2,{mark}\n0,3,#1\n1,5,NA\n".encode()
+    with pytest.raises(InputError, match="column 'town', row 3: a value is missing"):
+        read(tmp_path, "d.csv", text)
+    found = read(tmp_path, "d.csv", text, missing="drop")
+    assert found.model.labels["town"] == ("#1", "NA", "red")

@@ -196,3 +196,10 @@ def test_the_terminal_and_the_report_show_it(tmp_path, capsys):
     shown = " ".join(capsys.readouterr().out.split())
     assert "f factor a 3 levels: a, b and c ok yes/no No No is 0, Yes is 1" in shown
     assert "3 levels: a, b and c" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("term", "sd"), [("scale(x)", 23.5**0.5), ("I(x - mean(x))", 1)])
+def test_means_and_sds_are_taken_before_rows_are_dropped(term, sd):
+    frame = {"x": [0, 1, 2, 5, 12, np.nan], "y": [1, 3, 2, 5, np.nan, 4]}
+    found = problem(frame, formula=f"y ~ {term}", missing="drop")
+    assert found.model.data["X"][:, 0] == pytest.approx(np.array([-4, -3, -2, 1]) / sd)
