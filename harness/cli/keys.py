@@ -1,4 +1,4 @@
-"""Refuses a setting on the command line that the task would ignore."""
+"""Refuses a setting on the command line that would seem to change a result, and does not."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from harness.errors import InputError, listed
 
 TASKS = ("fit", "export", "report", "count_hmda")
-# For each task: the keys that it reads, and what to tell someone who gave another.
+# Nobody expects these to change what a task writes, so a script may pass them to every task.
+_RESOURCES = r"(task|cores|time_limit)$"
+_OF_FITS = r"(seed|repeats|sensitivity|check)\b"
+# For each task: the other keys that it takes, and what to tell someone who gave another.
 _READS = {
     "fit": (
         r"(?!(run|hmda)\b)",
@@ -16,7 +19,7 @@ _READS = {
         ),
     ),
     "export": (
-        r"(?!model\.analysis\b)(model|backend|sd_prior)\b",
+        rf"(?!model\.analysis\b)(model|backend|sd_prior)\b|{_OF_FITS}",
         "It writes the plain programs, from `model`, `sd_prior` and `backend` alone.",
     ),
     "report": (
@@ -26,7 +29,10 @@ _READS = {
             " model=spec`."
         ),
     ),
-    "count_hmda": (r"hmda($|\.(files|by|races|definition)$)", "It reads only `hmda`'s own keys."),
+    "count_hmda": (
+        rf"hmda($|\.(files|by|races|definition)$)|(backend|sampler|loo)\b|{_OF_FITS}",
+        "It reads only `hmda`'s own keys.",
+    ),
 }
 
 
@@ -39,7 +45,7 @@ def require_read(task: object, overrides: Iterable[str]) -> None:
         return
     pattern, advice = _READS[str(task)]
     keys = keys_of(overrides)
-    if ignored := [key for key in keys if key != "task" and not re.match(pattern, key)]:
+    if ignored := [key for key in keys if not re.match(f"{_RESOURCES}|{pattern}", key)]:
         raise InputError(f"task={task} has no use for {listed(ignored)}. {advice}")
 
 

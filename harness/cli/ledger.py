@@ -1,5 +1,6 @@
 """The record of a sweep's jobs. Hydra drops return values, so each job writes its own entry."""
 
+import contextlib
 import json
 import shutil
 import sys
@@ -9,9 +10,11 @@ from typing import Any
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from harness.cli import interruption, keys, reruns
 from harness.errors import HarnessError, InputError
+from harness.folders.attempt import inputs_of
 
 FOLDER = reruns.LEDGER
 # The folders of the sweeps that this process has started.
@@ -41,9 +44,14 @@ def _planned(config: DictConfig) -> list[list[str]]:
 class SweepStart(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir).absolute()
+        # A config that cannot be resolved is each job's to report.
+        with contextlib.suppress(OmegaConfBaseException, ValueError):
+            named = OmegaConf.to_container(config.contenders, resolve=True)
+            reruns.contenders.update(inputs_of({}, named))
         try:
             keys.require_mode(True, config.hydra.overrides.hydra)
             jobs = _planned(config)
+            reruns.note_contenders([override for job in jobs for override in job])
             reruns.begin_sweep(folder)
         except (HarnessError, HydraException) as error:
             print(error, file=sys.stderr)

@@ -3,11 +3,13 @@
 import contextlib
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.folders.attempt import UNFINISHED, withdraw
+from harness.folders.attempt import UNFINISHED, inputs_of, output_for, withdraw
 from harness.folders.manifest import is_our_hydra_config
+from harness.folders.notices import of_failure
 from harness.folders.output import Occupied, Output, held
 
 LEDGER = ".jobs"
@@ -15,10 +17,21 @@ SWEEP_FILES = ("sweep.csv", "report.html", "sweep.json")
 _ONLY_LOOKING = re.compile(r"task=(export|report|count_hmda)$|--(cfg|info|help|hydra-help)|-[cih]$")
 # Folders whose verdict is to go if the command ends before a fit has taken charge of them.
 at_stake: list[Path] = []
+# What the command names as contenders. A stored run among them stays as it is, come what may.
+contenders: set[Path] = set()
+_SWEEPING = "A sweep was interrupted, or is still running."
+
+
+def note_contenders(overrides: list[str]) -> None:
+    """Take every word of a contender's override for a path, also in a list or a mapping."""
+    values = (x.partition("=")[2] for x in overrides if x.lstrip("+").startswith("contenders"))
+    words = (word.strip() for x in values for word in (x, *re.split(r"""[][{}(),:'"]""", x)))
+    contenders.update(inputs_of({}, dict(enumerate(filter(None, words)))))
 
 
 def note_folders(arguments: list[str]) -> None:
     """Find the output folder without Hydra, which may refuse the command or be interrupted."""
+    note_contenders(arguments)
     if not any(map(_ONLY_LOOKING.match, arguments)):
         found = (re.fullmatch(r"\+*hydra\.(?:run|sweep)\.dir=(['\"]?)(.+)\1", x) for x in arguments)
         at_stake.extend(Path(match[2]).absolute() for match in found if match)
@@ -38,7 +51,7 @@ def _withdraw_sweep(output: Output, reason: str) -> None:
 def _withdraw_from(folder: Path, reason: str) -> None:
     with contextlib.suppress(HarnessError, OSError):
         if folder.is_dir():
-            with Output(folder) as output:
+            with output_for(folder, contenders) as output:
                 withdraw(output, reason)
                 _withdraw_sweep(output, reason)
 
@@ -54,10 +67,10 @@ def give_up(reason: str = UNFINISHED) -> None:
 
 def begin_sweep(folder: Path) -> None:
     """Hold a sweep's folder until this process ends, if the sweep can be stored there."""
-    output = Output(folder).__enter__()
+    output = output_for(folder, contenders).__enter__()
     at_stake.clear()
-    withdraw(output)
-    _withdraw_sweep(output, UNFINISHED)
+    withdraw(output, _SWEEPING)
+    _withdraw_sweep(output, _SWEEPING)
     output.check(dict.fromkeys(SWEEP_FILES))
     # Hydra writes the first itself, and the second is emptied.
     ours = {
@@ -67,6 +80,16 @@ def begin_sweep(folder: Path) -> None:
     for name, is_ours in ours.items():
         if (folder / name).exists() and not is_ours:
             raise Occupied(f"{folder / name} is not an earlier sweep's. Choose another folder.")
+
+
+def end_sweep(folder: Path, jobs: Collection[str]) -> None:
+    """Leave no verdict at all beside the earlier runs that are no job of a finished sweep."""
+    notices, own = of_failure(_SWEEPING), {(folder / job).resolve() for job in jobs}
+    for path in list(folder.resolve().rglob("junit.xml")):
+        with contextlib.suppress(HarnessError, OSError):
+            if path.parent not in own and path.read_bytes() == notices["junit.xml"].encode():
+                with holding(path.parent) as output:
+                    output.remove(notices)
 
 
 def holding(folder: Path) -> contextlib.AbstractContextManager[Output]:

@@ -226,7 +226,7 @@ def conclude_sweep(folder: Path) -> int:
     from harness.report.sweep_page import sweep_page
     from harness.sweep import gather
 
-    sweep = gather(folder, ledger.entries(folder))
+    sweep = gather(folder, entries := ledger.entries(folder))
     groups = {
         "sweep": {"sweep.csv": to_csv(sweep.table()), "report.html": sweep_page(sweep)},
         "verdict": {"sweep.json": store.to_json(sweep.record())},
@@ -237,5 +237,8 @@ def conclude_sweep(folder: Path) -> int:
             print("No job finished, so the earlier table and report stay.", file=sys.stderr)
             groups = {"verdict": groups["verdict"]}
         output.commit(groups)
+    # A job whose process was lost has not said which folder is its own.
+    if all("folder" in entry for entry in entries):
+        reruns.end_sweep(folder, [entry["folder"] for entry in entries])
     terminal.show_sweep(sweep)
     return sweep.exit_status

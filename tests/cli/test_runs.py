@@ -66,7 +66,7 @@ def test_a_run_writes_its_files_and_can_be_fitted_again_from_them(tmp_path):
         ),
         (["--no-such-flag"], "unrecognized"),
         (["task=report", "run=out", "+model.analysis.effects=[x]"], "no use for model.analysis.e"),
-        (["task=count_hmda", "+hmda.year=2017", "seed=1"], "no use for hmda.year and seed"),
+        (["task=count_hmda", "+hmda.year=2017", "seed=1"], "no use for hmda.year. "),
         (["task=export", "sampler.draws=50"], "no use for sampler.draws"),
         (["launcher=cores"], "Add -m"),
         (["run=out"], "task=fit has no use for run"),

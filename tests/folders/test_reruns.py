@@ -228,6 +228,39 @@ def test_a_sweep_keeps_edits_and_shows_no_stale_success(tmp_path):
     assert shows_failure(out / "1")
 
 
+def test_a_finished_sweep_leaves_no_verdict_for_runs_that_are_not_its_own(good):
+    def sweep(*more):
+        return cli("-m", *SMALL, *more, "hydra.sweep.dir=out", cwd=good.parent)
+
+    assert sweep("seed=1,2").returncode == 0
+    left = the_run_itself(good / "1")
+    assert sweep("seed=1").returncode == 0
+    for name in ("junit.xml", "summary.md"):
+        assert list(good.rglob(name)) == [good / "0" / name]
+    assert not shows_failure(good / "0")
+    assert the_run_itself(good / "1") == left
+
+    baseline = contents(good / "0")
+    assert "is a contender" in sweep("+contenders.b=out/0").stdout
+    assert sweep("+contenders.b={path:out/0}", "no_such_key=1").returncode == 1
+    assert contents(good / "0") == baseline
+
+
+def test_a_sweep_cannot_go_into_its_baseline(good):
+    before = contents(good)
+    done = cli("-m", *SMALL, "+contenders.b=out", "hydra.sweep.dir=out", cwd=good.parent)
+    assert (done.returncode, "is a contender" in done.stderr) == (1, True)
+    assert contents(good) == before
+
+
+@pytest.mark.parametrize(
+    "arguments", [["task=export", f"model={MODEL}", "seed=1"], ["task=report", "run=out"]]
+)
+def test_settings_that_mislead_nobody_pass(good, arguments):
+    done = cli(*arguments, "cores=1", "time_limit=9", "hydra.run.dir=new", cwd=good.parent)
+    assert done.returncode == 0, done.stderr
+
+
 def test_jobs_cannot_share_a_folder(tmp_path):
     done = cli("-m", *SMALL, "seed=1,2", "hydra.sweep.dir=o", "hydra.sweep.subdir=x", cwd=tmp_path)
     assert "another job has the folder x" in done.stdout
