@@ -34,7 +34,7 @@ def precondition(
         return Choice(moved, gaussian, misfit)
     straightened = _straightened(model, mode, weights, funnels, rng)
     # Misfits are noisy, and a bend also serves the tails that they do not see.
-    if straightened and straightened.misfit <= 1.5 * misfit:
+    if straightened and straightened.misfit <= 3 + 3 * misfit:
         return straightened
     # The same shapes either way, so that other numbers compile nothing.
     return Choice(moved, funnel.behind(gaussian, Bend.straight(model.dimension)), misfit)
