@@ -16,7 +16,7 @@ from harness.fitting.job import Job
 from harness.fitting.progress import Progress
 from harness.fitting.storing import fit_into
 from harness.folders.attempt import attempt, inputs_of
-from harness.settings import BACKENDS, read_settings
+from harness.settings import read_settings
 from harness.store import Run
 
 type ModelLike = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -69,7 +69,7 @@ def compare(
     model: ModelLike,
     data: DataLike = None,
     *,
-    backends: Backends = ("stan", "numpyro", "pymc", "emcee"),
+    backends: Backends = "all",
     overrides: Mapping[str, Any] | None = None,
     output: str | os.PathLike[str] | None = None,
     **settings: Any,
@@ -81,7 +81,7 @@ def compare(
     those of the command line, such as `seed=3`, `sampler="stock"` or `sampler={"draws": 2000}`.
     With `output`, the run is also stored in that folder.
     """
-    names = BACKENDS if backends == "all" else [backends] if isinstance(backends, str) else backends
+    names = [backends] if isinstance(backends, str) else backends
     inputs = inputs_of({}, settings.get("contenders"))
     with contextlib.nullcontext() if output is None else attempt(output, inputs) as held:
         prepared = job(model, data, names, overrides or {}, settings)

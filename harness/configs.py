@@ -9,9 +9,10 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from harness import config_limits
+from harness import backends, config_limits
 from harness.errors import InputError, suggestion
 from harness.paths import CONF
+from harness.settings import usual_backends
 
 # Keys of conf/config.yaml that belong to tasks other than fitting.
 TASK_KEYS = ("run", "hmda")
@@ -43,7 +44,7 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, An
         raise InputError(f"{path}: {config_limits.INCLUDES_ITSELF}") from None
     except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
-    usual = default_settings("tuned", plain(shipped("backend", "all"), ())["defaults"])
+    usual = default_settings("tuned", ["all"])
     for key in whole.keys() - {"model", "task", *TASK_KEYS}:
         if whole[key] != usual.get(key):
             raise InputError(
@@ -86,10 +87,14 @@ def locate(location: Any, folders: Sequence[Path]) -> Any:
     return str(found[0]) if found else location
 
 
-def default_settings(sampler: str, backends: Iterable[str]) -> dict[str, Any]:
+def default_settings(sampler: str, names: Iterable[str]) -> dict[str, Any]:
     """Return what the command line would have for a fit, apart from the model."""
     settings = plain(CONF / "config.yaml", without=("defaults", "hydra", "task", *TASK_KEYS))
-    options = {name: _settings("backend", name).get(name) for name in backends}
+    options: dict[str, Any] = {}
+    for name in names:
+        if name == "all":
+            options |= {each: backends.get(each).defaults for each in usual_backends()}
+        options[name] = name == "all" or backends.get(name).defaults
     return settings | {"sampler": _settings("sampler", sampler), "backend": options}
 
 

@@ -19,7 +19,7 @@ def export(
         program = printer.program()
         groups[f"export of {name}"] = {
             printer.filename: program.source,
-            f"run_{name}.py": printer.driver,
+            **({f"run_{name}.py": printer.driver} if printer.driver else {}),
             f"{name}_data.json": json.dumps(program.inputs, default=lambda array: array.tolist()),
         }
     with Output(folder, inputs) as output:

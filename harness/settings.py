@@ -6,13 +6,15 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
+import yaml
+
+from harness import backends
 from harness.errors import InputError
 from harness.paths import CONF
 from harness.spec.schema import as_mapping, check_keys, choice
-
-BACKENDS = sorted({path.stem for path in (CONF / "backend").glob("*.yaml")} - {"all", "none"})
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,23 @@ class Settings:
     sensitivity: bool
     loo: bool
     contenders: Mapping[str, Any]
+    # The backends that were chosen as `all`, and not by name.
+    may_sit_out: tuple[str, ...] = ()
+
+
+@cache
+def usual_backends() -> tuple[str, ...]:
+    """Return the backends that `all` stands for."""
+    defaults = yaml.safe_load((CONF / "backend" / "all.yaml").read_bytes())["defaults"]
+    return tuple(name for name in defaults if name != "_self_")
+
+
+def _options(name: str, given: Any) -> dict[str, str]:
+    backend, place = backends.get(name), f"backend.{name}"
+    return backend.defaults | {
+        key: choice(value, backend.options[key], f"{place}.{key}")
+        for key, value in check_keys(given, list(backend.options), place).items()
+    }
 
 
 def available_cores() -> int:
@@ -69,9 +88,8 @@ def available_cores() -> int:
 class _Section:
     def __init__(self, given: Any, kind: type, prefix: str) -> None:
         self.prefix = prefix
-        self.given = check_keys(
-            given, [f.name for f in fields(kind)], prefix.rstrip(".") or "settings"
-        )
+        keys = [f.name for f in fields(kind) if f.name != "may_sit_out"]
+        self.given = check_keys(given, keys, prefix.rstrip(".") or "settings")
 
     def number(self, key: str, low: float, high: float = math.inf, *, whole: bool = False) -> Any:
         """Return a whole number from low to high, or any number strictly between them."""
@@ -110,14 +128,11 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     sampler = _Section(config.get("sampler"), Sampler, "sampler.")
     check = _Section(config.get("check"), Check, "check.")
     margin = _Section(check.given.get("margin"), Margins, "check.margin.")
-    backends = check_keys(config.get("backend"), BACKENDS, "backend")
-    for name, options in backends.items():
-        for value in check_keys(
-            options, ["sampler"] * (name == "pymc"), f"backend.{name}"
-        ).values():
-            choice(value, ("nutpie", "pymc"), "backend.pymc.sampler")
+    chosen = dict(as_mapping(config.get("backend"), "backend"))
+    may_sit_out = usual_backends() if chosen.pop("all", False) else ()
     return Settings(
-        backend=backends,
+        backend={name: _options(name, given) for name, given in chosen.items()},
+        may_sit_out=may_sit_out,
         sampler=Sampler(
             name=choice(sampler.given.get("name"), ("tuned", "stock"), "sampler.name"),
             chains=sampler.number("chains", 1, 256, whole=True),

@@ -15,17 +15,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from harness import backends
 from harness.errors import BackendError
 from harness.paths import cache_root
 
 
-def _environment(scratch: str) -> dict[str, str]:
+def _environment(backend: str, scratch: str) -> dict[str, str]:
     # Chains use the cores, so a library's own threads would only fight them.
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     package = str(Path(__file__).parents[2])
-    flags = f"floatX=float64,base_compiledir={_quoted(str(cache_root() / 'pytensor'))}"
-    # Free to reorder arithmetic, LLVM orders it one way in fresh code and another in cached code.
-    flags += ",numba__fastmath=False"
     return {
         **os.environ,
         **threads,
@@ -34,12 +32,8 @@ def _environment(scratch: str) -> dict[str, str]:
         "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
         "TMPDIR": scratch,
         "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package])),
-        "PYTENSOR_FLAGS": ",".join(filter(None, [os.environ.get("PYTENSOR_FLAGS"), flags])),
+        **backends.get(backend).environment(),
     }
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 class Worker:
@@ -53,7 +47,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=_environment(self._scratch),
+                env=_environment(backend, self._scratch),
                 start_new_session=True,
             )
         self._lock = threading.Lock()

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
 
+from harness.backends.declaration import Unsupported
 from harness.backends.protocol import Program
 from harness.model.evaluate import TRANSFORMS
 from harness.model.expressions import (
@@ -21,10 +22,9 @@ from harness.model.expressions import (
     number,
     transform,
 )
-from harness.model.functions import FUNCTIONS
 from harness.model.tree import Law, Model, Parameter, unused
 
-# One list for all backends, so that a quantity has the same name in all four programs.
+# One list for all backends, so that a quantity has the same name in all the programs.
 _KEYWORDS = """
     for in while repeat until if then else true false target struct typedef export auto extern
     var static int real complex vector row_vector matrix complex_vector complex_row_vector
@@ -50,15 +50,21 @@ _OPERATORS = {
 class Printer(ABC):
     backend: ClassVar[str]
     filename: ClassVar[str]
+    # The library's name for each function, and its form of each distribution that it has, with
+    # `{argument}` fields. `written_out` gives the density of any other.
+    functions: ClassVar[dict[str, str]] = {}
+    distributions: ClassVar[dict[str, str]] = {}
+    # Words that only this language reserves.
+    reserved: ClassVar[tuple[str, ...]] = ()
     # Functions that a program defines for itself when it uses them.
     helpers: ClassVar[dict[str, str]] = {}
     first_index: ClassVar[int] = 0
     # A script that samples the program without the harness.
-    driver: ClassVar[str]
+    driver: ClassVar[str | None] = None
 
     def __init__(self, model: Model) -> None:
         self.model = model = model.density_only()
-        self._taken = set(_RESERVED)
+        self._taken = {*_RESERVED, *self.reserved}
         self._used_helpers: set[str] = set()
         named = [*model.slices, *model.inputs, *model.definitions, *(f.name for f in model.factors)]
         self.names = {name: self.claim(name) for name in named}
@@ -80,16 +86,19 @@ class Printer(ABC):
     def source(self) -> str:
         return self._write()
 
-    def program(self, options: dict[str, Any] | None = None) -> Program:
+    def inputs(self) -> dict[str, Any]:
         inputs: dict[str, Any] = {name: self.model.sizes[dim] for dim, name in self.sizes.items()}
         for name, item in self.model.inputs.items():
             shift = self.first_index * (item.kind == "index")
             inputs[self.names[name]] = (item.value + shift)[...] if shift else item.value
+        return inputs
+
+    def program(self, options: dict[str, Any] | None = None) -> Program:
         names = {name: self.names[name] for name in self.model.slices}
         return Program(
             self.backend,
             self.source,
-            inputs,
+            self.inputs(),
             names,
             options=options or {},
             whitened=self.whitened(),
@@ -150,10 +159,11 @@ class Printer(ABC):
             symbol, precedence = _OPERATORS[expr.function]
             left, right = self.expr(a, precedence), self.expr(b, precedence + 1)
             return f"{left} {self.operator(symbol, a, b)} {right}", precedence
-        if expr.function == "xlogy" and self.backend not in FUNCTIONS["xlogy"].spelling:
+        if expr.function == "xlogy" and "xlogy" not in self.functions:
             # The libraries' own forms have no gradient where both arguments are 0.
             return self._node(a * call("log", b + (1 - call("positive", a))))
-        name = FUNCTIONS[expr.function].spelling[self.backend]
+        if not (name := self.functions.get(expr.function)):
+            raise Unsupported(f"{self.backend} has no function {expr.function}.")
         self._used_helpers.add(name)
         return f"{name}({', '.join(map(self.expr, expr.arguments))})", ATOM
 
@@ -177,7 +187,7 @@ class Printer(ABC):
 
     def native(self, law: Law) -> str | None:
         """Return the library's own spelling of a law, if it has one."""
-        template: str | None = getattr(law.distribution, self.backend)
+        template = self.distributions.get(law.distribution.name)
         return template and template.format(**{k: self.argument(e) for k, e in law.named.items()})
 
 

@@ -94,7 +94,7 @@ class Plan:
     thin: int | None = None
     target_accept: float | None = None
     max_depth: int | None = None
-    # With a preconditioner, the sampler is the tuned one, and there are starts.
+    # The tuned sampler has starts and, if the backend accepts whitening, a preconditioner.
     gaussian: Gaussian | None = None
     starts: Probe | None = None
     # The coordinates of scale and shape parameters, whose tails are seldom Gaussian.
@@ -164,7 +164,7 @@ class Runner(Protocol):
         """Compile the program, for this plan and those that differ only in numbers."""
 
     def log_density(self, probe: Probe) -> Densities | None:
-        """Evaluate the program; None if its parameters are not those of the probe."""
+        """Evaluate the program, if the backend offers that; None if the probe does not fit it."""
 
     def sample(self, plan: Plan) -> Batch:
         """Warm up, and draw."""

@@ -12,6 +12,7 @@ import traceback
 from importlib import import_module
 from typing import IO, Any
 
+from harness import backends
 from harness.errors import explain
 from harness.startup import uncollected
 
@@ -40,7 +41,7 @@ def serve(backend: str, kind: str) -> None:
 
     runners: dict[str, Any] = {}
     with uncollected():
-        module = import_module(f"harness.backends.{backend}.{kind}")
+        module = import_module(f"{backends.get(backend).package}.{kind}")
     while True:
         name, method, arguments = pickle.loads(requests.get())
         started = time.perf_counter()

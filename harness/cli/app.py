@@ -15,8 +15,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from harness import config_limits
-from harness.cli import hints, interruption, keys, ledger, reruns
+from harness import backends, config_limits
+from harness.cli import hints, interruption, keys, ledger, plugins, reruns
 from harness.errors import HarnessError
 from harness.paths import CONF
 from harness.startup import uncollected
@@ -32,10 +32,9 @@ def _start_a_worker(config: DictConfig) -> None:
 
     interruption.last_acts.append(pool.stop_all)
     chosen = config.get("backend") if config.task == "fit" else None
-    for backend in ("pymc", "numpyro", "emcee", "stan"):
-        if isinstance(chosen, DictConfig) and backend in list(chosen):
-            pool.worker(backend)
-            return
+    names = [name for name in backends.SHIPPED if isinstance(chosen, DictConfig) and name in chosen]
+    if names := [name for name in names if not backends.get(name).missing()]:
+        pool.worker(max(names, key=lambda name: backends.get(name).import_cost))
 
 
 def _perform(config: DictConfig) -> int:
@@ -81,6 +80,7 @@ def _run() -> int:
         # Hydra alone refuses overrides on both sides of a flag.
         overrides = get_args_parser().parse_intermixed_args().overrides
         sys.argv[1:] = [*(word for word in sys.argv[1:] if word not in overrides), *overrides]
+        plugins.register(sys.argv[1:])
         with config_limits.bounded():
             hydra.main(str(CONF), "config", version_base="1.3")(_task)()
     except SystemExit as ending:

@@ -26,7 +26,7 @@ from harness.fitting.sources import Sources
 from harness.model.evaluate import Scope, outputs, unconstrain
 from harness.model.tree import Model, unused
 from harness.optimize.tuning import Tuning
-from harness.settings import BACKENDS, Settings
+from harness.settings import Settings
 from harness.spec.columns import Columns
 from harness.spec.schema import as_mapping, choice
 
@@ -34,8 +34,13 @@ KEYS = ("path", "backend", "function", "data", "names", "parameters", "vectorize
 
 
 def _backend_of(path: Path, source: str) -> str:
-    if path.suffix == ".stan":
-        return "stan"
+    suffix = path.suffix.lower()
+    known = {name: backends.get(name) for name in backends.SHIPPED}
+    if not any(suffix in backend.suffixes for backend in known.values()):
+        known = {name: backends.get(name) for name in backends.names()}
+    for name, backend in known.items():
+        if suffix != ".py" and suffix in backend.suffixes:
+            return name
     try:
         nodes = list(ast.walk(ast.parse(source, str(path))))
     except SyntaxError as error:
@@ -43,7 +48,9 @@ def _backend_of(path: Path, source: str) -> str:
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     roots = {module.partition(".")[0] for module in modules}
-    return next((name for name in ("pymc", "numpyro") if name in roots), "emcee")
+    fitting = [n for n, b in known.items() if ".py" in b.suffixes and b.marker in (None, *roots)]
+    # A program for a heavy library may well import a lighter one too.
+    return max(fitting, key=lambda n: (known[n].marker is not None, known[n].import_cost))
 
 
 class ByHand(Live):
@@ -63,19 +70,21 @@ class ByHand(Live):
         except (OSError, UnicodeError) as error:
             raise InputError(f"{place}: {error}") from None
         backend = choice(
-            entry.get("backend") or _backend_of(path, source), BACKENDS, f"{place}.backend"
+            entry.get("backend") or _backend_of(path, source), backends.names(), f"{place}.backend"
         )
-        first_index = int(backend == "stan")
+        if not backends.require(backend).suffixes:
+            raise InputError(f"{place}: {backend} takes no programs written by hand.")
+        first_index = backends.printer_type(backend).first_index
         inputs = table_inputs(offer, first_index) if isinstance(offer, Columns) else dict(offer)
         # The plain program's name for each parameter, which an exported program also uses.
         self._spelling: dict[str, str] = {}
         if model:
-            printed = backends.printer(backend, model).program()
+            printed = backends.printer(backend, model)
             inputs |= {
                 key: x.item() if np.ndim(x) == 0 and hasattr(x, "item") else x
-                for key, x in printed.inputs.items()
+                for key, x in printed.inputs().items()
             }
-            self._spelling = dict(printed.names)
+            self._spelling = {name: printed.names[name] for name in model.slices}
         data = entry.get("data")
         if isinstance(data, str):
             inputs, data = inputs | read_json(Path(data).expanduser()), None
@@ -96,7 +105,7 @@ class ByHand(Live):
             for target in (x for names in self.names.values() for x in _listed(names)):
                 choice(target, known, f"{place}.names")
         self.sample_values: Values = {}
-        self.sources = Sources(path, source, backend == "stan")
+        self.sources = Sources(path, source, self.backend.include)
         # What it samples, under the shared names. Known once it is loaded.
         self.parameters: list[str] = []
         self._has_point = False

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from harness import backends
 from harness.errors import InputError
 from harness.fitting.contender import FIRST_DRAWS
 from harness.folders.attempt import inputs_of
@@ -46,14 +47,9 @@ def free_memory() -> int:
 def _held_by_a_sampler(backend: str, settings: Settings) -> int:
     """Return how many points a backend's worker holds at once, kept or not."""
     sampler = settings.sampler
-    warmup, at_once = sampler.warmup or 0, min(sampler.chains, settings.cores)
+    at_once = min(sampler.chains, settings.cores)
     unthinned = min(sampler.draws or FIRST_DRAWS, FIRST_DRAWS) * sampler.thin
-    if backend == "pymc":
-        return sampler.chains * unthinned + at_once * warmup
-    if backend == "numpyro":
-        return 2 * at_once * unthinned
-    # A stage of tuned emcee's warm-up keeps 20 walkers for a tenth of its steps.
-    return 2 * at_once * warmup if backend == "emcee" and sampler.name == "tuned" else 0
+    return backends.get(backend).held_points(sampler, at_once, unthinned)
 
 
 def _size(count: float) -> str:
@@ -73,16 +69,16 @@ def _shape(model: Model | None, settings: Settings) -> tuple[int, int, int, str]
         k: x.get("path") if isinstance(x, dict) else x for k, x in settings.contenders.items()
     }
     programs = sum(path.is_file() for path in inputs_of({}, entries))
-    dimension, width, backends = 1, 1, 0
+    dimension, width, generated = 1, 1, 0
     if model:
-        dimension, backends = model.dimension, len(settings.backend)
+        dimension, generated = model.dimension, len(settings.backend)
         width = sum(len(model.labels[item.dim]) if item.dim else 1 for item in model.outputs)
     count = settings.sampler.chains * (settings.sampler.draws or FIRST_DRAWS)
     words = f"{count:,} draws of {width:,} {'quantities' if width > 1 else 'quantity'}"
-    if backends + programs > 1:
-        words += f" for each of {backends + programs} contenders"
+    if generated + programs > 1:
+        words += f" for each of {generated + programs} contenders"
     # A program written by hand may report no more than the parameters.
-    return count, width, _BYTES * count * (width * backends + dimension * programs), words
+    return count, width, _BYTES * count * (width * generated + dimension * programs), words
 
 
 def require_memory(model: Model | None, settings: Settings) -> None:

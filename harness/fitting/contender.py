@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from harness import backends
 from harness.agreement import convergence
 from harness.agreement.convergence import Convergence
 from harness.agreement.parity import Parity
@@ -19,7 +20,7 @@ from harness.agreement.relations import Dependence
 from harness.agreement.trail import Trail
 from harness.agreement.verdict import Standing
 from harness.arrays import Array
-from harness.backends import pool
+from harness.backends import Backend, pool
 from harness.backends.protocol import Batch, Plan, Program
 from harness.errors import BackendError, InputError
 from harness.fitting.progress import Progress
@@ -121,6 +122,10 @@ class Live(Contender, ABC):
         self._peak: float | None = None
         self._worker: pool.Worker | None = None
 
+    @property
+    def backend(self) -> Backend:
+        return backends.get(self.program.backend)
+
     def seed(self, *stream: int) -> tuple[int, ...]:
         return (self.settings.seed, zlib.crc32(self.name.encode()), *stream)
 
@@ -204,6 +209,8 @@ class Live(Contender, ABC):
             "compiled": self.compiled,
             "seconds": self.seconds | {"total": sum(self.seconds.values())},
             "backend": self.program.backend,
+            "compiles": self.backend.compile_cost > 0,
+            "counts": self.backend.counts,
             "algorithm": None,
             **self._reported,
             "target_accept": self.plan.target_accept,

@@ -1,5 +1,7 @@
 """Asks each program for its density, and records whether it is the one that it should be."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from harness.agreement import parity
@@ -11,6 +13,8 @@ from harness.fitting.generated import Generated
 from harness.model.evaluate import constrain
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
+
+_NO_DENSITY = Parity("not checked", "its library offers no density, so the draws decide")
 
 
 def check_against_model(
@@ -27,8 +31,15 @@ def check_against_model(
     spelt = {output.label: output.name for output in plain.outputs}
 
     def check(contender: Live) -> None:
+        if not contender.backend.offers_density:
+            contender.parity = _NO_DENSITY
+            return
+        is_plain = not (isinstance(contender, Generated) and contender.is_rewritten)
         if isinstance(contender, Generated):
-            found = contender.request("log_density", contender.probe(points))[0]
+            probe = contender.probe(plain_points if is_plain else points)
+            found = contender.request("log_density", probe)[0]
+            # The reference's gradient is in the rewritten model's coordinates.
+            found = replace(found, gradient=None) if found and is_plain else found
         else:
             assert isinstance(contender, ByHand)
             found = contender.densities(shared, plain_points)
@@ -42,7 +53,7 @@ def check_against_model(
             )
             if used and parameter_values(plain, used) is None:
                 found = None
-        contender.parity = reference.check(found, isinstance(contender, ByHand))
+        contender.parity = reference.check(found, is_plain)
 
     for contender in contenders:
         guarded(contender, check, contender)
@@ -50,9 +61,10 @@ def check_against_model(
 
 def check_against_each_other(contenders: list[ByHand]) -> None:
     """With no model, compare programs that have the same parameters, at the first one's draws."""
-    drawn = [
-        contender for contender in contenders if contender.sample_values and not contender.error
-    ]
+    for contender in contenders:
+        if not contender.backend.offers_density:
+            contender.parity = _NO_DENSITY
+    drawn = [c for c in contenders if c.sample_values and c.backend.offers_density and not c.error]
     if not drawn:
         return
     first, *others = drawn

@@ -45,21 +45,29 @@ def variables_of(model: Model) -> list[Variable]:
 
 class Generated(Live):
     def __init__(
-        self, backend: str, tuning: Tuning, settings: Settings, progress: Progress
+        self, backend: str, plain: Model, tuning: Tuning, settings: Settings, progress: Progress
     ) -> None:
-        self.printer = backends.printer(backend, tuning.model)
+        self.is_rewritten = backends.get(backend).accepts_rewrites
+        self.tuning, self.model = tuning, tuning.model if self.is_rewritten else plain
+        self.printer = backends.printer(backend, self.model)
         super().__init__(
             backend, self.printer.program(dict(settings.backend[backend])), settings, progress
         )
-        self.tuning, self.model = tuning, tuning.model
         self._retries, self._last_points = 0, np.empty(0)
         if settings.sampler.name == "tuned":
             self.seconds["prepare"] = tuning.seconds
-            if tuning.gaussians:
+            rng = np.random.default_rng(self.seed())
+            if not (self.is_rewritten and self.backend.accepts_whitening):
+                starts = tuning.starts(self.plan.chains, rng)
+                if not self.is_rewritten:
+                    scope = constrain(tuning.model, starts)
+                    starts = unconstrain(plain, {name: scope[name] for name in plain.slices})
+                self.plan = replace(self.plan, starts=self.probe(starts))
+            elif tuning.gaussians:
                 # With more parameters, the chains take longer to come in from their starts.
                 warmup = min(WARMUP + self.model.dimension // 100 * 2, CAUTIOUS_WARMUP)
                 warmup = CAUTIOUS_WARMUP if tuning.is_awkward else warmup
-                starts = tuning.starts(self.plan.chains, np.random.default_rng(self.seed()))
+                starts = tuning.starts(self.plan.chains, rng)
                 self.plan = replace(
                     self.plan,
                     gaussian=tuning.preconditioner,
@@ -95,6 +103,8 @@ class Generated(Live):
                 drawn = {name: batch.draws[own] for name, own in self.program.names.items()}
                 values = {name: x.reshape(*x.shape[:3], -1) for name, x in drawn.items()}
                 points, scope = unconstrain(model, values), Scope(model, values)
+            if not self.is_rewritten:
+                points = self.tuning.rewrite.moved(points)
         self._last_points = points
         found = outputs(scope, points.shape[:3], rng)
         reported = {variable: found[variable.name] for variable in variables_of(model)}

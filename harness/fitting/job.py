@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import math
-import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +24,7 @@ from harness.fitting import by_hand, densities, matching, rounds, stored
 from harness.fitting.by_hand import ByHand
 from harness.fitting.capacity import require_memory
 from harness.fitting.contender import Contender, Live, guarded
+from harness.fitting.entrants import sitting_out
 from harness.fitting.generated import Generated
 from harness.fitting.offer import read_json
 from harness.fitting.progress import Progress
@@ -42,26 +41,8 @@ from harness.store import Run
 if TYPE_CHECKING:
     import pandas as pd
 
-# emcee has no gradients, and past this its proposals are almost never accepted.
-MAX_PARAMETERS = {"emcee": 300}
-LIBRARIES = (
-    "ppl-harness",
-    "numpy",
-    "scipy",
-    "cmdstanpy",
-    "numpyro",
-    "jax",
-    "pymc",
-    "pytensor",
-    "nutpie",
-    "numba",
-    "emcee",
-)
-
-
-@cache
-def versions() -> dict[str, str]:
-    return {name: version(name) for name in LIBRARIES}
+LIBRARIES = ("ppl-harness", "numpy", "scipy")
+_version = cache(version)
 
 
 @cache
@@ -87,6 +68,9 @@ class Job:
         self.problem = build(config, origin, frame) if has_spec else None
         self.plain = for_sampling(self.problem.model) if self.problem else None
         self.requests = analysis.read_requests(self.problem) if self.problem else None
+        self.sat_out = sitting_out(self.plain, settings) if self.plain else {}
+        able = {name: x for name, x in settings.backend.items() if name not in self.sat_out}
+        self.settings = settings = replace(settings, backend=able)
         require_memory(self.plain, settings)
         if settings.loo and not (self.plain and self.plain.likelihoods and settings.backend):
             raise InputError("loo=true needs a model with a likelihood, and a backend to fit it.")
@@ -94,13 +78,13 @@ class Job:
         self.contenders: list[Contender] = []
         self.coverage = Coverage()
         if self.problem and self.plain and self.requests:
-            self._check_size()
             rng = np.random.default_rng(settings.seed)
             with threadpool_limits(1):
                 self.tuning = prepare(self.plain, rng, settings.sampler.name == "tuned")
                 analysis.rehearse(self.problem, self.requests, self.tuning)
             self.contenders += [
-                Generated(name, self.tuning, settings, progress) for name in settings.backend
+                Generated(name, self.plain, self.tuning, settings, progress)
+                for name in settings.backend
             ]
         for name, entry in settings.contenders.items():
             self.contenders += self._entered(name, entry, origin, frame)
@@ -113,22 +97,8 @@ class Job:
             raise InputError(
                 f"check.min_contenders is {least}, but there {'is' if len(names) == 1 else 'are'} "
                 f"{len(names)}. Name more under `backend` or `contenders`."
+                + "".join(f" {why}" for why in self.sat_out.values())
             )
-
-    def _check_size(self) -> None:
-        assert self.plain is not None
-        size, chosen = self.plain.dimension, self.settings.backend
-        for name in chosen:
-            if size > MAX_PARAMETERS.get(name, math.inf):
-                able = ",".join(
-                    b
-                    for b in ("stan", "numpyro", "pymc")
-                    if size <= MAX_PARAMETERS.get(b, math.inf)
-                )
-                raise InputError(
-                    f"{name} cannot sample {size:,} parameters; its limit is"
-                    f" {MAX_PARAMETERS[name]}. The others can: add 'backend=[{able}]'."
-                )
 
     def _entered(
         self, name: str, given: Any, origin: str, frame: pd.DataFrame | None
@@ -158,12 +128,16 @@ class Job:
     def live(self) -> list[Live]:
         return [contender for contender in self.contenders if isinstance(contender, Live)]
 
+    def versions(self) -> dict[str, str]:
+        own = [name for contender in self.live for name in contender.backend.libraries]
+        return {name: _version(name) for name in (*LIBRARIES, *own)}
+
     def fingerprint(self) -> str:
         """Digest all that decides the result: spec, data, programs, settings, seed and versions."""
         settings = asdict(self.settings) | {"cores": None, "time_limit": None}
-        homes = [os.environ.get("CMDSTAN"), *sorted(Path.home().glob(".cmdstan/*"))]
+        installed = [c.backend.fingerprint(c.program.options) for c in self.live]
         digest = hashlib.sha256(
-            repr([self.config, settings, versions(), homes]).encode() + _own_source()
+            repr([self.config, settings, self.versions(), installed]).encode() + _own_source()
         )
         arrays = [item.value for item in self.plain.inputs.values()] if self.plain else []
         digest.update(repr(self.plain and self.plain.labels).encode())
@@ -202,9 +176,10 @@ class Job:
             contender.finish()
         standings = {c.name: c.standing for c in self.contenders}
         decided = verdict.decide(standings, comparison, self.coverage)
+        decided.explanation.extend(f"{why} It sat out." for why in self.sat_out.values())
         decided.explanation.extend(self.tuning.remarks() if self.tuning else [])
         self.progress.step("Summarising")
-        provenance = {"fingerprint": self.fingerprint(), "versions": versions()}
+        provenance = {"fingerprint": self.fingerprint(), "versions": self.versions()}
         return record(self, comparison, decided, provenance)
 
     def compile(self) -> None:
@@ -213,7 +188,7 @@ class Job:
             threads = ThreadPoolExecutor(self.settings.cores)
             stack.callback(threads.shutdown, wait=False, cancel_futures=True)
             # The slowest compilers go first.
-            ordered = sorted(self.live, key=lambda c: c.program.backend not in ("stan", "pymc"))
+            ordered = sorted(self.live, key=lambda c: -c.backend.compile_cost)
             for contender in ordered:
                 contender.start()
             list(threads.map(lambda contender: guarded(contender, contender.load), ordered))

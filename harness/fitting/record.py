@@ -31,8 +31,7 @@ def _summary(name: str, posterior: Posterior) -> pd.DataFrame:
 def _program_path(contender: Live) -> str:
     if isinstance(contender, Generated):
         return f"programs/{contender.printer.filename}"
-    suffix = "stan" if contender.program.backend == "stan" else "py"
-    return f"programs/by_hand_{contender.name}.{suffix}"
+    return f"programs/by_hand_{contender.name}{contender.backend.suffixes[0]}"
 
 
 def _dependence_path(contender: Contender) -> str:
@@ -109,6 +108,7 @@ def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[
             for name, names in unmatched.items()
         ],
         "errors": errors,
+        "sat_out": job.sat_out,
         "backends": {
             c.name: c.record()
             | {"program": programs.get(c.name), "dependence": dependences.get(c.name)}

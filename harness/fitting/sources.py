@@ -7,12 +7,11 @@ import contextlib
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from harness.cache import digest
 from harness.paths import cache_root
-
-_INCLUDE = re.compile(rb'#include\s*(?:"([^"]+)"|<([^>]+)>|(\S+))')
 
 
 def _content(path: Path) -> bytes:
@@ -22,9 +21,9 @@ def _content(path: Path) -> bytes:
         return b""
 
 
-def _included(path: Path, folder: Path) -> Iterator[Path]:
-    for forms in _INCLUDE.findall(_content(path)):
-        yield folder / b"".join(forms).decode(errors="replace")
+def _included(pattern: bytes, path: Path, folder: Path) -> Iterator[Path]:
+    for found in re.finditer(pattern, _content(path)):
+        yield folder / b"".join(found.groups(b"")).decode(errors="replace")
 
 
 def _imported(path: Path, folder: Path) -> Iterator[Path]:
@@ -50,11 +49,11 @@ class Sources:
     so that a later run can tell whether anything has changed before it starts.
     """
 
-    def __init__(self, program: Path, source: str, is_stan: bool) -> None:
+    def __init__(self, program: Path, source: str, include: bytes | None) -> None:
         self._program = program.resolve()
         self._memory = cache_root() / "imports" / digest(str(self._program), source)
         self.checksums: dict[str, str] = {}
-        named, find = [self._program], _included if is_stan else _imported
+        named, find = [self._program], partial(_included, include) if include else _imported
         for path in named:
             found = {item.resolve() for item in find(path, program.parent) if item.is_file()}
             named += found.difference(named)

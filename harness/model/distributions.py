@@ -1,4 +1,4 @@
-"""Every distribution, declared once: arguments, support, density, draws and spellings."""
+"""Every distribution, declared once: arguments, support, density and draws."""
 
 import math
 from collections.abc import Callable
@@ -48,10 +48,6 @@ class Distribution:
     density: Callable[..., Expr]
     # Takes a generator, the arguments and `size`. An improper distribution has none.
     draw: Callable[..., Any] | None
-    # The library's own form, with `{argument}` fields. Without one, `density` is printed.
-    stan: str | None = None
-    numpyro: str | None = None
-    pymc: str | None = None
     # The log of the mass below x, and above x, where they have a closed form.
     tails: tuple[Callable[..., Expr], Callable[..., Expr]] | None = None
 
@@ -137,55 +133,43 @@ _WRITABLE = [
     Distribution(
         "normal", LOCATION_SCALE, REAL, _normal,
         lambda rng, loc, scale, size: rng.normal(loc, scale, size),
-        "normal({loc}, {scale})", "Normal({loc}, {scale})", "Normal(mu={loc}, sigma={scale})",
         _symmetric(log_cdf),
     ),
     Distribution(
         "half_normal", {"scale": POSITIVE}, NON_NEGATIVE,
         lambda x, scale: _normal(x, None, scale) + LOG_2,
         lambda rng, scale, size: abs(rng.normal(0, scale, size)),
-        "normal(0, {scale})", "HalfNormal({scale})", "HalfNormal(sigma={scale})",
     ),
     Distribution(
         "student_t", {"df": POSITIVE, **LOCATION_SCALE}, REAL,
         lambda x, df, loc, scale: _student_t(x - loc, df, scale),
         lambda rng, df, loc, scale, size: loc + scale * rng.standard_t(df, size),
-        "student_t({df}, {loc}, {scale})", "StudentT({df}, {loc}, {scale})",
-        "StudentT(nu={df}, mu={loc}, sigma={scale})",
     ),
     Distribution(
         "half_student_t", {"df": POSITIVE, "scale": POSITIVE}, NON_NEGATIVE,
         lambda x, df, scale: _student_t(x, df, scale) + LOG_2,
         lambda rng, df, scale, size: abs(scale * rng.standard_t(df, size)),
-        "student_t({df}, 0, {scale})", "FoldedDistribution(dist.StudentT({df}, 0.0, {scale}))",
-        "HalfStudentT(nu={df}, sigma={scale})",
     ),
     Distribution(
         "cauchy", LOCATION_SCALE, REAL,
         lambda x, loc, scale: _cauchy(x - loc, scale),
         lambda rng, loc, scale, size: loc + scale * rng.standard_cauchy(size),
-        "cauchy({loc}, {scale})", "Cauchy({loc}, {scale})", "Cauchy(alpha={loc}, beta={scale})",
         _symmetric(lambda z: log(0.5 + call("arctan", z) / math.pi)),
     ),
     Distribution(
         "half_cauchy", {"scale": POSITIVE}, NON_NEGATIVE,
         lambda x, scale: _cauchy(x, scale) + LOG_2,
         lambda rng, scale, size: abs(scale * rng.standard_cauchy(size)),
-        "cauchy(0, {scale})", "HalfCauchy({scale})", "HalfCauchy(beta={scale})",
     ),
     Distribution(
         "laplace", LOCATION_SCALE, REAL,
         lambda x, loc, scale: -call("abs", x - loc) / scale - log(2 * scale),
         lambda rng, loc, scale, size: rng.laplace(loc, scale, size),
-        "double_exponential({loc}, {scale})", "Laplace({loc}, {scale})",
-        "Laplace(mu={loc}, b={scale})",
     ),
     Distribution(
         "lognormal", LOCATION_SCALE, POSITIVE,
         lambda x, loc, scale: _normal(log(x), loc, scale) - log(x),
         lambda rng, loc, scale, size: rng.lognormal(loc, scale, size),
-        "lognormal({loc}, {scale})", "LogNormal({loc}, {scale})",
-        "LogNormal(mu={loc}, sigma={scale})",
         (
             lambda x, loc, scale: log_cdf((log(x) - loc) / scale),
             lambda x, loc, scale: log_cdf((loc - log(x)) / scale),
@@ -195,14 +179,12 @@ _WRITABLE = [
         "exponential", {"rate": POSITIVE}, NON_NEGATIVE,
         lambda x, rate: log(rate) - rate * x,
         lambda rng, rate, size: rng.exponential(1 / rate, size),
-        "exponential({rate})", "Exponential({rate})", "Exponential(lam={rate})",
         (lambda x, rate: log1m_exp(-rate * x), lambda x, rate: -rate * x),
     ),
     Distribution(
         "gamma", {"shape": POSITIVE, "rate": POSITIVE}, POSITIVE,
         lambda x, shape, rate: shape * log(rate) - lgamma(shape) + (shape - 1) * log(x) - rate * x,
         lambda rng, shape, rate, size: rng.gamma(shape, 1 / rate, size),
-        "gamma({shape}, {rate})", "Gamma({shape}, {rate})", "Gamma(alpha={shape}, beta={rate})",
     ),
     Distribution(
         "inverse_gamma", {"shape": POSITIVE, "scale": POSITIVE}, POSITIVE,
@@ -210,8 +192,6 @@ _WRITABLE = [
             shape * log(scale) - lgamma(shape) - (shape + 1) * log(x) - scale / x
         ),
         lambda rng, shape, scale, size: scale / rng.gamma(shape, 1, size),
-        "inv_gamma({shape}, {scale})", "InverseGamma({shape}, {scale})",
-        "InverseGamma(alpha={shape}, beta={scale})",
     ),
     Distribution(
         "beta", {"a": POSITIVE, "b": POSITIVE}, UNIT,
@@ -219,33 +199,28 @@ _WRITABLE = [
             lgamma(a + b) - lgamma(a) - lgamma(b) + (a - 1) * log(x) + (b - 1) * log1p(-x)
         ),
         lambda rng, a, b, size: rng.beta(a, b, size),
-        "beta({a}, {b})", "Beta({a}, {b})", "Beta(alpha={a}, beta={b})",
     ),
     Distribution(
         "uniform", {"low": REAL, "high": REAL}, REAL,
         lambda x, low, high: -log(high - low),
         lambda rng, low, high, size: low + (high - low) * rng.random(size),
-        "uniform({low}, {high})", "Uniform({low}, {high})", "Uniform(lower={low}, upper={high})",
     ),
-    Distribution("flat", {}, REAL, lambda x: 0 * x, None, pymc="Flat()"),
-    Distribution("half_flat", {}, NON_NEGATIVE, lambda x: 0 * x, None, pymc="HalfFlat()"),
+    Distribution("flat", {}, REAL, lambda x: 0 * x, None),
+    Distribution("half_flat", {}, NON_NEGATIVE, lambda x: 0 * x, None),
     Distribution(
         "bernoulli", {"p": PROBABILITY}, BINARY,
         lambda x, p: xlogy(x, p) + xlogy(1 - x, 1 - p),
         lambda rng, p, size: rng.binomial(1, p, size),
-        "bernoulli({p})", "Bernoulli(probs={p})", "Bernoulli(p={p})",
     ),
     Distribution(
         "binomial", {"n": COUNT, "p": PROBABILITY}, COUNT,
         lambda x, n, p: _choose(n, x) + xlogy(x, p) + xlogy(n - x, 1 - p),
         lambda rng, n, p, size: rng.binomial(np.asarray(n, dtype=int), p, size),
-        "binomial({n}, {p})", "Binomial({n}, probs={p})", "Binomial(n={n}, p={p})",
     ),
     Distribution(
         "poisson", {"mean": NON_NEGATIVE}, COUNT,
         lambda x, mean: xlogy(x, mean) - mean - lgamma(x + 1),
         lambda rng, mean, size: rng.poisson(np.minimum(mean, 1e18), size),
-        "poisson({mean})", "Poisson({mean})", "Poisson(mu={mean})",
     ),
     Distribution(
         "negative_binomial", {"mean": NON_NEGATIVE, "dispersion": POSITIVE}, COUNT,
@@ -254,8 +229,6 @@ _WRITABLE = [
             + xlogy(x, mean / (mean + dispersion)) - dispersion * log1p(mean / dispersion)
         ),
         _negative_binomial_draw,
-        "neg_binomial_2({mean}, {dispersion})", "NegativeBinomial2({mean}, {dispersion})",
-        "NegativeBinomial(mu={mean}, alpha={dispersion})",
     ),
 ]
 
@@ -265,7 +238,6 @@ _STABLE = [
         "bernoulli_logit", {"eta": REAL}, BINARY,
         lambda x, eta: -softplus((1 - 2 * x) * eta),
         lambda rng, eta, size: rng.binomial(1, special.expit(eta), size),
-        "bernoulli_logit({eta})", "Bernoulli(logits={eta})", "Bernoulli(logit_p={eta})",
     ),
     Distribution(
         "bernoulli_probit", {"eta": REAL}, BINARY,
@@ -281,8 +253,6 @@ _STABLE = [
         "binomial_logit", _TRIALS, COUNT,
         lambda x, n, eta: _choose(n, x) + _logit_kernel(x, n, eta),
         lambda rng, n, eta, size: rng.binomial(n, special.expit(eta), size),
-        "binomial_logit({n}, {eta})", "Binomial({n}, logits={eta})",
-        "Binomial(n={n}, logit_p={eta})",
     ),
     Distribution(
         "binomial_probit", _TRIALS, COUNT,
@@ -298,7 +268,6 @@ _STABLE = [
         "poisson_log", {"eta": REAL}, COUNT,
         lambda x, eta: x * eta - exp(eta) - lgamma(x + 1),
         lambda rng, eta, size: rng.poisson(np.minimum(np.exp(eta), 1e18), size),
-        "poisson_log({eta})", "Poisson(jnp.exp({eta}))", "Poisson(mu=pt.exp({eta}))",
     ),
     Distribution(
         "negative_binomial_log", {"eta": REAL, "dispersion": POSITIVE}, COUNT,
@@ -309,8 +278,6 @@ _STABLE = [
         lambda rng, eta, dispersion, size: (
             _negative_binomial_draw(rng, np.exp(eta), dispersion, size)
         ),
-        "neg_binomial_2_log({eta}, {dispersion})",
-        "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
     )]
 
 # For a total x over n trials or rows that have one predictor: the terms that depend on it.

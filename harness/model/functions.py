@@ -1,7 +1,7 @@
-"""Elementwise functions: their values, derivatives and spelling in each backend."""
+"""Elementwise functions: their values and derivatives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,7 @@ class Function:
     value: Callable[..., Array]
     # The first and second derivative of a unary function, from its argument and its value.
     slopes: Slopes | None = None
-    spelling: dict[str, str] = field(default_factory=dict)
     increasing: bool = False
-
-
-def _spelt(stan: str, numpyro: str, pymc: str, emcee: str) -> dict[str, str]:
-    return {"stan": stan, "numpyro": numpyro, "pymc": pymc, "emcee": emcee}
-
-
-def _plain(name: str, stan: str | None = None) -> dict[str, str]:
-    return _spelt(stan or name, f"jnp.{name}", f"pt.{name}", f"np.{name}")
 
 
 def _softplus(x: Array) -> Array:
@@ -65,59 +56,22 @@ FUNCTIONS: dict[str, Function] = {
     "divide": Function(np.divide),
     "power": Function(np.power),
     "negate": Function(np.negative, lambda x, y: (-1.0, None)),
-    "exp": Function(np.exp, lambda x, y: (y, y), _plain("exp"), True),
-    "log": Function(np.log, lambda x, y: (1 / x, -1 / (x * x)), _plain("log"), True),
-    "log1p": Function(np.log1p, lambda x, y: (1 / (1 + x), -1 / (1 + x) ** 2), _plain("log1p")),
-    "sqrt": Function(np.sqrt, lambda x, y: (0.5 / y, -0.25 / (x * y)), _plain("sqrt"), True),
-    "abs": Function(np.abs, lambda x, y: (np.sign(x), None), _plain("abs")),
-    "arctan": Function(
-        np.arctan,
-        lambda x, y: (1 / (1 + x * x), -2 * x / (1 + x * x) ** 2),
-        _plain("arctan", "atan"),
-    ),
-    "logistic": Function(
-        special.expit,
-        _logistic_slopes,
-        _spelt("inv_logit", "jax.nn.sigmoid", "pt.sigmoid", "special.expit"),
-        True,
-    ),
-    "normal_cdf": Function(
-        special.ndtr,
-        _normal_cdf_slopes,
-        _spelt("Phi", "special.ndtr", "ndtr", "special.ndtr"),
-        True,
-    ),
-    "log_normal_cdf": Function(
-        special.log_ndtr,
-        _log_normal_cdf_slopes,
-        _spelt("log_Phi", "log_ndtr", "log_ndtr", "special.log_ndtr"),
-    ),
-    "softplus": Function(
-        _softplus,
-        _softplus_slopes,
-        _spelt("log1p_exp", "jax.nn.softplus", "pt.softplus", "softplus"),
-        True,
-    ),
-    "log1m_exp": Function(
-        lambda x: np.log(-np.expm1(x)),
-        _log1m_exp_slopes,
-        _spelt("log1m_exp", "log1m_exp", "pt.log1mexp", "log1m_exp"),
-    ),
-    "lgamma": Function(
-        special.gammaln,
-        lambda x, y: (special.digamma(x), special.zeta(2, x)),
-        _spelt("lgamma", "special.gammaln", "pt.gammaln", "special.gammaln"),
-    ),
+    "exp": Function(np.exp, lambda x, y: (y, y), increasing=True),
+    "log": Function(np.log, lambda x, y: (1 / x, -1 / (x * x)), increasing=True),
+    "log1p": Function(np.log1p, lambda x, y: (1 / (1 + x), -1 / (1 + x) ** 2)),
+    "sqrt": Function(np.sqrt, lambda x, y: (0.5 / y, -0.25 / (x * y)), increasing=True),
+    "abs": Function(np.abs, lambda x, y: (np.sign(x), None)),
+    "arctan": Function(np.arctan, lambda x, y: (1 / (1 + x * x), -2 * x / (1 + x * x) ** 2)),
+    "logistic": Function(special.expit, _logistic_slopes, increasing=True),
+    "normal_cdf": Function(special.ndtr, _normal_cdf_slopes, increasing=True),
+    "log_normal_cdf": Function(special.log_ndtr, _log_normal_cdf_slopes),
+    "softplus": Function(_softplus, _softplus_slopes, increasing=True),
+    "log1m_exp": Function(lambda x: np.log(-np.expm1(x)), _log1m_exp_slopes),
+    "lgamma": Function(special.gammaln, lambda x, y: (special.digamma(x), special.zeta(2, x))),
     # 1 where the argument is above 0, else 0. Every comparison is written with it.
     "positive": Function(
-        lambda x: np.asarray(x > 0, dtype=float),
-        lambda x, y: (0.0, None),
-        _spelt("is_positive", "is_positive", "is_positive", "is_positive"),
-        True,
+        lambda x: np.asarray(x > 0, dtype=float), lambda x, y: (0.0, None), increasing=True
     ),
     # count * log(x), and 0 where the count is 0. The count is always data.
-    "xlogy": Function(
-        special.xlogy,
-        spelling={"emcee": "special.xlogy"},
-    ),
+    "xlogy": Function(special.xlogy),
 }

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from harness import backends
 from harness.arrays import Array
-from harness.report.svg import AMBER, BLUE, GREEN, GREY, ORANGE, PINK, SKY, Chart, Figure, extent
+from harness.report.svg import AMBER, GREY, SKY, Chart, Figure, extent
 from harness.store import Run
 
-_BACKEND_COLOURS = {"stan": ORANGE, "numpyro": BLUE, "pymc": GREEN, "emcee": PINK}
 MAX_OVERLAID = 12
 
 
 def colours(run: Run) -> dict[str, str]:
     others = itertools.cycle([AMBER, SKY, GREY, "#000000"])
-    return {name: _BACKEND_COLOURS.get(name) or next(others) for name in run.result["backends"]}
+    own = {name: backends.get(name).colour for name in backends.SHIPPED}
+    return {name: own.get(name) or next(others) for name in run.result["backends"]}
 
 
 def _draws(run: Run, label: str) -> dict[str, Array]:

@@ -89,8 +89,9 @@ def run_page(run: Run) -> str:
         for name, item in result["backends"].items()
         if item["program"]
     }
-    if whitened := run.files.get("programs/model_whitened.stan"):
-        programs["stan, in the whitened coordinates that it sampled"] = whitened.decode()
+    for name, item in result["backends"].items():
+        if whitened := run.files.get((item["program"] or "").replace(".", "_whitened.")):
+            programs[f"{name}, in the whitened coordinates that it sampled"] = whitened.decode()
     versions = {
         name: x
         for item in result["backends"].values()

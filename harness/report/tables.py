@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness import backends
 from harness.errors import listed
 from harness.store import Run
 
@@ -191,26 +192,35 @@ def speeds(run: Run) -> Table:
     return Table("Speed", columns, rows, " ".join(filter(None, notes)), (0, 6))
 
 
+def _traits(item: Mapping[str, Any]) -> tuple[bool, str]:
+    """Return whether a backend compiles, and what it counts. Not every stored run records them."""
+    if "counts" in item:
+        return item["compiles"], item["counts"]
+    backend = backends.get(item["backend"])
+    return backend.compile_cost > 0, backend.counts
+
+
 def costs(run: Run) -> Table:
+    items = {name: x for name, x in run.result["backends"].items() if x["speed"] is not None}
     rows = [
         [
             name,
             "compiled"
             if item["compiled"]
-            else "none needed"
-            if item["backend"] == "emcee"
-            else "from the cache",
+            else "from the cache"
+            if _traits(item)[0]
+            else "none needed",
             number(item["evaluations"] / (item["chains"] * item["draws"])),
             gradient_time(item),
             whole(item["peak_megabytes"]),
         ]
-        for name, item in run.result["backends"].items()
-        if item["speed"] is not None
+        for name, item in items.items()
     ]
     columns = ["", "program", "gradients a draw", "µs a gradient", "peak MB"]
-    note = (
-        "emcee evaluates densities, not gradients. The time includes warm-up and overhead. Memory"
-        " is that of the backend's worker process."
+    units = {name: _traits(item)[1] for name, item in items.items()}
+    note = "".join(f"{n} counts {x}, not gradients. " for n, x in units.items() if x != "gradients")
+    note += (
+        "The time includes warm-up and overhead. Memory is that of the backend's worker process."
     )
     return Table("Cost", columns, rows, note, (0, 1))
 

@@ -86,7 +86,7 @@ def test_the_fingerprint_covers_what_only_running_reveals(tmp_path):
     source = f"import sys\nsys.path.append({str(tmp_path / 'common')!r})\nimport priors\n{DENSITY}"
     entry = written(tmp_path, {"port/model.py": source, "common/priors.py": "CENTRE = 0"})
     stored = job(mine=entry).run().result["fingerprint"]
-    assert list(Sources(entry["path"], source, False).checksums) == [
+    assert list(Sources(entry["path"], source, None).checksums) == [
         str((tmp_path / "common/priors.py").resolve())
     ]
     assert job(mine=entry).fingerprint() == stored

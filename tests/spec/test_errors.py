@@ -114,7 +114,7 @@ def test_yaml_scalars_keep_their_meaning_or_are_refused(tmp_path):
         ({"sampler": {"chains": 0}}, "sampler.chains"),
         ({"check": {"margin": {"means": 1}}}, "Did you mean 'mean'"),
         ({"overrides": {"interest": ["mu"]}}, "interest"),
-        ({"backends": ["jags"]}, "no backend named 'jags'"),
+        ({"backends": ["nimble"]}, "no backend named 'nimble'"),
         ({"backends": ["stan"], "check": {"min_contenders": 2}}, "min_contenders"),
     ],
 )

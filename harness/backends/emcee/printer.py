@@ -1,5 +1,6 @@
 """Prints a model as a NumPy log density that takes all of an ensemble's walkers at once."""
 
+from harness.backends.emcee import spellings
 from harness.backends.printing import ATOM, PRODUCT
 from harness.backends.python_printing import PythonPrinter, call, driver, indented
 from harness.model.distributions import Distribution
@@ -16,6 +17,7 @@ _HELPERS = {
 
 class EmceePrinter(PythonPrinter):
     backend, filename, helpers = "emcee", "model_emcee.py", _HELPERS
+    functions = spellings.FUNCTIONS
     driver = driver("""\
 import emcee
 from model_emcee import constrain, dimension, log_prob

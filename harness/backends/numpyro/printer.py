@@ -1,5 +1,6 @@
 """Prints a model as a NumPyro function."""
 
+from harness.backends.numpyro import spellings
 from harness.backends.printing import written_out
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
 from harness.model.expressions import Expr
@@ -20,6 +21,7 @@ type Statement = tuple[str | None, str]
 class NumPyroPrinter(PythonPrinter):
     backend, filename = "numpyro", "model_numpyro.py"
     helpers = array_helpers("jnp", "jnp.where", "special.erfc")
+    functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     driver = driver("""\
 import jax
 import numpyro
@@ -58,7 +60,7 @@ draws = mcmc.get_samples()""")
         name = self.names[response.name]
         site = self.claim(name) if name in self._observed else name
         self._observed.add(name)
-        if likelihood.weight or not law.distribution.numpyro:
+        if likelihood.weight or law.distribution.name not in self.distributions:
             return self._factor(site, written_out(law, response, likelihood.weight))
         return response.dim, call(
             "numpyro.sample", [f'"{site}"', f"dist.{self.native(law)}", f"obs={name}"]

@@ -1,6 +1,7 @@
 """Prints a model as a function that builds a PyMC model."""
 
 from harness.backends.printing import PRODUCT, constrained, written_out
+from harness.backends.pymc import spellings
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
 from harness.model.expressions import Expr, Ref
 from harness.model.tree import Definition, Law, Likelihood, Parameter
@@ -14,6 +15,7 @@ _IMPORTS = {
 class PyMCPrinter(PythonPrinter):
     backend, filename = "pymc", "model_pymc.py"
     helpers = array_helpers("pt", "pt.switch", "pt.erfc")
+    functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     driver = driver("""\
 import pymc as pm
 from model_pymc import model
@@ -53,7 +55,7 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
         law, response = likelihood.law, likelihood.response
         name = self.names[response.name]
         site = self.claim(f"{name}_likelihood")
-        if likelihood.weight or not law.distribution.pymc:
+        if likelihood.weight or law.distribution.name not in self.distributions:
             return self._potential(site, written_out(law, response, likelihood.weight))
         return self._variable("", site, law, f"observed={name}", *self._dims(response.dim))
 

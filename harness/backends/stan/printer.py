@@ -4,8 +4,8 @@ import textwrap
 
 from harness.backends.printing import ATOM, PRODUCT, Printer, written_out
 from harness.backends.python_printing import driver
+from harness.backends.stan import spellings
 from harness.model.expressions import Call, Expr, Number, Product, Ref, names_in, number
-from harness.model.functions import FUNCTIONS
 from harness.model.tree import Definition, Input, Likelihood, Model, Parameter
 
 _HELPERS = {
@@ -71,6 +71,7 @@ if (B_ > 0) {
 
 class StanPrinter(Printer):
     backend, filename, helpers, first_index = "stan", "model.stan", _HELPERS, 1
+    functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     driver = driver("""\
 from cmdstanpy import CmdStanModel
 
@@ -123,7 +124,7 @@ draws = fit.stan_variables()""")
             # A real divisor rules out integer division.
             return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT
         text, precedence = super().call(expr)
-        if not expr.dim and (name := FUNCTIONS[expr.function].spelling.get("stan")) in self.helpers:
+        if not expr.dim and (name := self.functions.get(expr.function)) in self.helpers:
             # stanc would not inline a helper that had a second form, for scalars.
             return f"{name}([{self.expr(a)}]')[1]", ATOM
         return text, precedence
@@ -172,7 +173,7 @@ draws = fit.stan_variables()""")
 
     def _likelihood(self, likelihood: Likelihood) -> str:
         law, response, weight = likelihood.law, likelihood.response, likelihood.weight
-        if law.distribution.stan and not weight:
+        if law.distribution.name in self.distributions and not weight:
             return f"{self.argument(response)} ~ {self.native(law)};"
         return self._increment(written_out(law, response, weight))
 

@@ -1,0 +1,41 @@
+"""The names of the functions and distributions in NumPyro."""
+
+FUNCTIONS = {
+    "exp": "jnp.exp",
+    "log": "jnp.log",
+    "log1p": "jnp.log1p",
+    "sqrt": "jnp.sqrt",
+    "abs": "jnp.abs",
+    "arctan": "jnp.arctan",
+    "logistic": "jax.nn.sigmoid",
+    "normal_cdf": "special.ndtr",
+    "log_normal_cdf": "log_ndtr",
+    "softplus": "jax.nn.softplus",
+    "log1m_exp": "log1m_exp",
+    "lgamma": "special.gammaln",
+    "positive": "is_positive",
+}
+
+DISTRIBUTIONS = {
+    "normal": "Normal({loc}, {scale})",
+    "half_normal": "HalfNormal({scale})",
+    "student_t": "StudentT({df}, {loc}, {scale})",
+    "half_student_t": "FoldedDistribution(dist.StudentT({df}, 0.0, {scale}))",
+    "cauchy": "Cauchy({loc}, {scale})",
+    "half_cauchy": "HalfCauchy({scale})",
+    "laplace": "Laplace({loc}, {scale})",
+    "lognormal": "LogNormal({loc}, {scale})",
+    "exponential": "Exponential({rate})",
+    "gamma": "Gamma({shape}, {rate})",
+    "inverse_gamma": "InverseGamma({shape}, {scale})",
+    "beta": "Beta({a}, {b})",
+    "uniform": "Uniform({low}, {high})",
+    "bernoulli": "Bernoulli(probs={p})",
+    "binomial": "Binomial({n}, probs={p})",
+    "poisson": "Poisson({mean})",
+    "negative_binomial": "NegativeBinomial2({mean}, {dispersion})",
+    "bernoulli_logit": "Bernoulli(logits={eta})",
+    "binomial_logit": "Binomial({n}, logits={eta})",
+    "poisson_log": "Poisson(jnp.exp({eta}))",
+    "negative_binomial_log": "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
+}

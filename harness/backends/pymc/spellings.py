@@ -1,0 +1,42 @@
+"""The names of the functions and distributions in PyMC."""
+
+FUNCTIONS = {
+    "exp": "pt.exp",
+    "log": "pt.log",
+    "log1p": "pt.log1p",
+    "sqrt": "pt.sqrt",
+    "abs": "pt.abs",
+    "arctan": "pt.arctan",
+    "logistic": "pt.sigmoid",
+    "normal_cdf": "ndtr",
+    "log_normal_cdf": "log_ndtr",
+    "softplus": "pt.softplus",
+    "log1m_exp": "pt.log1mexp",
+    "lgamma": "pt.gammaln",
+    "positive": "is_positive",
+}
+
+DISTRIBUTIONS = {
+    "normal": "Normal(mu={loc}, sigma={scale})",
+    "half_normal": "HalfNormal(sigma={scale})",
+    "student_t": "StudentT(nu={df}, mu={loc}, sigma={scale})",
+    "half_student_t": "HalfStudentT(nu={df}, sigma={scale})",
+    "cauchy": "Cauchy(alpha={loc}, beta={scale})",
+    "half_cauchy": "HalfCauchy(beta={scale})",
+    "laplace": "Laplace(mu={loc}, b={scale})",
+    "lognormal": "LogNormal(mu={loc}, sigma={scale})",
+    "exponential": "Exponential(lam={rate})",
+    "gamma": "Gamma(alpha={shape}, beta={rate})",
+    "inverse_gamma": "InverseGamma(alpha={shape}, beta={scale})",
+    "beta": "Beta(alpha={a}, beta={b})",
+    "uniform": "Uniform(lower={low}, upper={high})",
+    "flat": "Flat()",
+    "half_flat": "HalfFlat()",
+    "bernoulli": "Bernoulli(p={p})",
+    "binomial": "Binomial(n={n}, p={p})",
+    "poisson": "Poisson(mu={mean})",
+    "negative_binomial": "NegativeBinomial(mu={mean}, alpha={dispersion})",
+    "bernoulli_logit": "Bernoulli(logit_p={eta})",
+    "binomial_logit": "Binomial(n={n}, logit_p={eta})",
+    "poisson_log": "Poisson(mu=pt.exp({eta}))",
+}

@@ -1,0 +1,41 @@
+"""The names of the functions and distributions in Stan."""
+
+FUNCTIONS = {
+    "exp": "exp",
+    "log": "log",
+    "log1p": "log1p",
+    "sqrt": "sqrt",
+    "abs": "abs",
+    "arctan": "atan",
+    "logistic": "inv_logit",
+    "normal_cdf": "Phi",
+    "log_normal_cdf": "log_Phi",
+    "softplus": "log1p_exp",
+    "log1m_exp": "log1m_exp",
+    "lgamma": "lgamma",
+    "positive": "is_positive",
+}
+
+DISTRIBUTIONS = {
+    "normal": "normal({loc}, {scale})",
+    "half_normal": "normal(0, {scale})",
+    "student_t": "student_t({df}, {loc}, {scale})",
+    "half_student_t": "student_t({df}, 0, {scale})",
+    "cauchy": "cauchy({loc}, {scale})",
+    "half_cauchy": "cauchy(0, {scale})",
+    "laplace": "double_exponential({loc}, {scale})",
+    "lognormal": "lognormal({loc}, {scale})",
+    "exponential": "exponential({rate})",
+    "gamma": "gamma({shape}, {rate})",
+    "inverse_gamma": "inv_gamma({shape}, {scale})",
+    "beta": "beta({a}, {b})",
+    "uniform": "uniform({low}, {high})",
+    "bernoulli": "bernoulli({p})",
+    "binomial": "binomial({n}, {p})",
+    "poisson": "poisson({mean})",
+    "negative_binomial": "neg_binomial_2({mean}, {dispersion})",
+    "bernoulli_logit": "bernoulli_logit({eta})",
+    "binomial_logit": "binomial_logit({n}, {eta})",
+    "poisson_log": "poisson_log({eta})",
+    "negative_binomial_log": "neg_binomial_2_log({eta}, {dispersion})",
+}

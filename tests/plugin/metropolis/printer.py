@@ -1,0 +1,10 @@
+from harness.backends.emcee.printer import EmceePrinter
+
+
+class MetropolisPrinter(EmceePrinter):
+    """A NumPy log density is all that a random walk needs."""
+
+    backend, filename, driver = "metropolis", "model_metropolis.py", None
+
+
+PRINTER = MetropolisPrinter
