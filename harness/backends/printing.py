@@ -104,6 +104,10 @@ class Printer(ABC):
             whitened=self.whitened(),
         )
 
+    def sampled(self) -> dict[str, Expr]:
+        """Return what the program samples, by its own names, for the values of a `Probe`."""
+        return {self.names[p.name]: p.ref for p in self.model.parameters}
+
     def whitened(self) -> str | None:
         """Return the program in whitened coordinates, if its runner cannot supply those itself."""
         return None

@@ -97,6 +97,8 @@ class Plan:
     # The tuned sampler has starts and, if the backend accepts whitening, a preconditioner.
     gaussian: Gaussian | None = None
     starts: Probe | None = None
+    # With no preconditioner: the mode, for a library that refuses a start far out.
+    mode: Probe | None = None
     # The coordinates of scale and shape parameters, whose tails are seldom Gaussian.
     scales: tuple[int, ...] = ()
     # How many times the usual work a sampler with no trajectory should put into each draw.

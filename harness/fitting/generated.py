@@ -13,7 +13,7 @@ from harness.arrays import Array
 from harness.backends.protocol import Batch, Probe
 from harness.fitting.contender import Live
 from harness.fitting.progress import Progress
-from harness.model.evaluate import Scope, constrain, outputs, unconstrain
+from harness.model.evaluate import Scope, constrain, evaluate, outputs, unconstrain
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
@@ -58,11 +58,12 @@ class Generated(Live):
             self.seconds["prepare"] = tuning.seconds
             rng = np.random.default_rng(self.seed())
             if not (self.is_rewritten and self.backend.accepts_whitening):
-                starts = tuning.starts(self.plan.chains, rng)
-                if not self.is_rewritten:
-                    scope = constrain(tuning.model, starts)
-                    starts = unconstrain(plain, {name: scope[name] for name in plain.slices})
-                self.plan = replace(self.plan, starts=self.probe(starts))
+                modes = [g.colour(0 * g.mean)[None] for g in tuning.gaussians[:1]]
+                self.plan = replace(
+                    self.plan,
+                    starts=self._own_probe(tuning.starts(self.plan.chains, rng)),
+                    mode=next(map(self._own_probe, modes), None),
+                )
             elif tuning.gaussians:
                 # With more parameters, the chains take longer to come in from their starts.
                 warmup = min(WARMUP + self.model.dimension // 100 * 2, CAUTIOUS_WARMUP)
@@ -84,12 +85,21 @@ class Generated(Live):
         self.plan, self._retries = self._first_plan, 0
 
     def probe(self, points: Array) -> Probe:
-        scope, names = constrain(self.model, points), self.program.names
+        scope = constrain(self.model, points)
         values = {
-            names[p.name]: scope[p.name][..., slice(None) if p.dim else 0]
-            for p in self.model.parameters
+            name: evaluate(expr, scope)[..., slice(None) if expr.dim else 0]
+            for name, expr in self.printer.sampled().items()
         }
         return Probe(points, values)
+
+    def _own_probe(self, points: Array) -> Probe:
+        """Return the probe at points that are in the layout of the tuning's model."""
+        if self.is_rewritten:
+            return self.probe(points)
+        scope = constrain(self.tuning.model, points)
+        return self.probe(
+            unconstrain(self.model, {name: scope[name] for name in self.model.slices})
+        )
 
     def width(self) -> int:
         return self.model.dimension

@@ -101,6 +101,8 @@ class Factor:
     expr: Expr
     # The parameter or response whose density it completes.
     owner: str
+    # A guard is 0 where the parameters are possible, and -inf elsewhere.
+    role: Literal["normaliser", "guard", "term"] = "term"
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,7 @@ class _Rewriter:
             if not self.limits.varies_by_row(impossible):
                 impossible = impossible.any(axis=-1, keepdims=True)
             term = call("log", self._by_row(~impossible, dim, "is_possible"))
-            self.guards.append(Factor(self._fresh(f"{owner}_possible"), term, owner))
+            self.guards.append(Factor(self._fresh(f"{owner}_possible"), term, owner, "guard"))
 
     def _required(self, expr: Expr, owner: str) -> Expr:
         self._forbid(self.limits.of(expr).is_not_finite, expr.dim, owner)

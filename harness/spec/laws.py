@@ -97,7 +97,7 @@ def _guard(builder: Builder, law: Law, node: Node, owner: str) -> None:
         for margin in margins:
             term = call("log", 1 - call("positive", -margin))
             builder.factors.append(
-                Factor(builder.inputs.claim(f"{owner}_{name}_valid"), term, owner)
+                Factor(builder.inputs.claim(f"{owner}_{name}_valid"), term, owner, "guard")
             )
 
 
@@ -135,7 +135,8 @@ def complete(builder: Builder, law: Law, node: Node, owner: str, dim: str | None
         term = -_log_mass(builder, law, node)
         if dim and not term.dim:
             term = builder.inputs.scalar(f"{owner}_count", builder.inputs.sizes[dim]) * term
-        builder.factors.append(Factor(builder.inputs.claim(f"{owner}_truncation"), term, owner))
+        name = builder.inputs.claim(f"{owner}_truncation")
+        builder.factors.append(Factor(name, term, owner, "normaliser"))
 
 
 def add_parameter(builder: Builder, name: str, law: Law, node: Node, dim: str | None) -> Expr:

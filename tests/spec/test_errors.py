@@ -130,4 +130,4 @@ def test_a_backend_that_cannot_cope_names_those_that_can():
         "family": "bernoulli",
     }
     with pytest.raises(InputError, match=re.escape("'backend=[stan,numpyro,pymc]'")):
-        harness.compare(config)
+        harness.compare(config, backends=["stan", "emcee"])
