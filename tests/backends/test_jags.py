@@ -14,7 +14,7 @@ from harness import api
 from harness.backends import declaration
 from harness.model.distributions import WRITABLE
 from tests.random_specs import DISCRETE, LINKS, SCIPY, log_pdf
-from tests.support import QUICK, ROOT, assert_mean, assert_sd, cli, rows
+from tests.support import BACKENDS, QUICK, ROOT, assert_mean, assert_sd, cli, rows
 
 pytest.importorskip("pyjags")
 
@@ -346,6 +346,20 @@ def test_a_bugs_file_is_a_contender(tmp_path, precision, verdict):
     assert "programs/by_hand_mine.bug" in run.files
 
 
+def test_a_bugs_file_gets_its_start_and_samples_a_missing_value(tmp_path):
+    (tmp_path / "d.json").write_text('{"y": [1, null, 2], "unused": 3}')
+    # JAGS's own start, m = 0, would make `one` impossible.
+    (path := tmp_path / "mine.txt").write_text(
+        "model { m ~ dnorm(0, 1)\n one ~ dbern(m > 0)\n for (i in 1:3) { y[i] ~ dnorm(m, 1) } }"
+    )
+    entry = {"path": path, "backend": "jags", "start": {"m": 1}, "data": {"one": 1}}
+    table = rows(harness.compare(None, tmp_path / "d.json", backends=[], contenders={"a": entry}))
+    mean = stats.truncnorm.mean(-(3**0.5), np.inf, 1, 3**-0.5)
+    assert_mean(table.loc["m"], mean)
+    assert_mean(table.loc["y[2]"], mean)
+    assert table.at["y[2]", "ess_bulk"] > 400
+
+
 def test_a_mistake_in_a_bugs_file_is_named(tmp_path):
     contenders = {}
     for name, text in {"syntax": "m ~ dnorm(0, 1", "data": "m ~ dnorm(absent, 1)"}.items():
@@ -366,9 +380,13 @@ def test_the_first_studys_own_settings():
         assert_mean(rows(run).loc[label], row["mean"], row["mcse_mean"])
 
 
-@pytest.mark.parametrize("name", ["hmda_states", "boston_lpm_2", "boston_probit_2"])
-def test_it_agrees_on_the_studies(name):
-    harness.compare(name, backends=["emcee", "jags"], **QUICK).assert_agree()
+@pytest.mark.parametrize(
+    "name", ["hmda_states", "boston_lpm_2", "boston_probit_2", "boston_logit_2"]
+)
+def test_it_agrees_with_the_other_four_on_the_studies(name):
+    run = harness.compare(name, backends=["all", "jags"], **QUICK)
+    run.assert_agree()
+    assert run.result["comparison"]["compared"] == [*BACKENDS, "jags"]
 
 
 def test_an_export_runs_without_the_harness_and_as_a_contender(tmp_path):
