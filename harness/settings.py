@@ -129,7 +129,7 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     check = _Section(config.get("check"), Check, "check.")
     margin = _Section(check.given.get("margin"), Margins, "check.margin.")
     chosen = dict(as_mapping(config.get("backend"), "backend"))
-    may_sit_out = usual_backends() if chosen.pop("all", False) else ()
+    may_sit_out = usual_backends() if chosen.pop("all", False) is not False else ()
     return Settings(
         backend={name: _options(name, given) for name, given in chosen.items()},
         may_sit_out=may_sit_out,
