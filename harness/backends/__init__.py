@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib import import_module
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,8 @@ from harness.backends.declaration import Backend, Unsupported
 from harness.errors import InputError, explain, suggestion
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
     from harness.backends.printing import Printer
     from harness.model.tree import Model
 
@@ -29,8 +30,10 @@ SHIPPED = sorted(path.parent.name for path in Path(__file__).parent.glob("*/__in
 
 
 @cache
-def _added() -> dict[str, EntryPoint]:
+def _added() -> dict[str, "EntryPoint"]:
     """This reads every installed package's metadata, so a run of shipped backends avoids it."""
+    from importlib.metadata import entry_points
+
     taken = (*SHIPPED, "all", "none")
     return {point.name: point for point in entry_points(group=GROUP) if point.name not in taken}
 

@@ -69,9 +69,9 @@ class ByHand(Live):
             source = path.read_text("utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise InputError(f"{place}: {error}") from None
-        backend = choice(
-            entry.get("backend") or _backend_of(path, source), backends.names(), f"{place}.backend"
-        )
+        backend = entry.get("backend") or _backend_of(path, source)
+        if backend not in backends.SHIPPED:
+            backend = choice(backend, backends.names(), f"{place}.backend")
         if not backends.require(backend).suffixes:
             raise InputError(f"{place}: {backend} takes no programs written by hand.")
         first_index = backends.printer_type(backend).first_index
