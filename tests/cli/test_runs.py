@@ -97,6 +97,7 @@ def test_four_cold_jobs_share_one_build_in_an_awkward_cache(tmp_path):
     }
     arguments = [
         "backend=stan",
+        "backend.stan.engine=cmdstan",
         "sensitivity=false",
         "model=formula",
         f"model.data={COUNTS}",

@@ -4,10 +4,8 @@ cmdstanpy would check each file in Python before reading it, and it hides some o
 """
 
 import io
-import json
 import re
 import subprocess
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,10 +28,6 @@ class Output:
 
     def setting(self, name: str) -> int:
         return int(re.findall(rf"\b{name} = (\d+)", self.comments)[0])
-
-
-def to_json(content: Mapping[str, Any]) -> str:
-    return json.dumps(content, default=lambda array: array.tolist())
 
 
 def words(**settings: Any) -> list[str]:

@@ -1,32 +1,23 @@
-"""The runner of a Stan program written by hand."""
+"""Runs a Stan program written by hand. Only the engine that is chosen gets imported."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
-from harness.arrays import Values
-from harness.backends import nearby
-from harness.backends.protocol import Plan
-from harness.backends.stan import cmdstan
-from harness.backends.stan.runner import DIGITS, StanRunner, named_values
+from harness.backends.protocol import Plan, Port, Program
+from harness.backends.stan import engines
 
 
-class StanPort(StanRunner):
-    def parameters(self) -> list[str]:
-        return list(self._declared["parameters"])
+def start(program: Program, plan: Plan, notify: Callable[[str], None]) -> Port:
+    def on_stanli() -> Port:
+        from harness.backends.stan.stanli_port import StanliPort
 
-    def files(self) -> list[str]:
-        return list(self._declared["included_files"])
+        return StanliPort(program, plan, notify)
 
-    def nearby(self, plan: Plan) -> Values | None:
-        """CmdStan cannot constrain a given point, so a chain takes very short steps instead."""
-        end = self._ends[0]
-        assert end is not None
-        count = nearby.count(sum(end[name].size for name in self.parameters() if name in end))
-        if not count:
-            return None
-        creeping = replace(plan, draws=count, thin=1, max_depth=1)
-        arguments = self._arguments(creeping, 0, nearby.STEP)
-        output = self._folder / "nearby.csv"
-        return named_values(cmdstan.run(self._executable, arguments, self._data, output, DIGITS))
+    def on_cmdstan() -> Port:
+        from harness.backends.stan.on_cmdstan import CmdStanPort
+
+        return CmdStanPort(program, plan, notify)
+
+    return engines.start(program, notify, on_stanli, on_cmdstan)
 
 
-RUNNER = StanPort
+RUNNER = start

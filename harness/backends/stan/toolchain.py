@@ -51,10 +51,14 @@ def _plain_alias(prefix: Path) -> Path:
 async def _install(prefix: Path, alias: Path) -> None:
     import rattler
 
-    records = await rattler.solve(
-        ["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect()
-    )
     with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [PACKAGE],
+            # Otherwise the channel's index stays behind in rattler's own cache.
+            rattler.Gateway(cache_dir=Path(downloads) / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
         await rattler.install(
             records, prefix, Path(downloads), show_progress=False, alternative_target_prefix=alias
         )
@@ -79,7 +83,9 @@ def _own_cmdstan(notify: Callable[[str], None]) -> Path:
     return alias / "bin" / "cmdstan"
 
 
-def _users_cmdstan() -> Path | None:
+@cache
+def users_cmdstan() -> Path | None:
+    """Look once, since `activate` may later point CMDSTAN at ours."""
     try:
         path = Path(cmdstanpy.cmdstan_path())
     except ValueError as error:
@@ -92,7 +98,7 @@ def _users_cmdstan() -> Path | None:
 @cache
 def activate(notify: Callable[[str], None]) -> str:
     """Set this process up to compile, and return CmdStan's version."""
-    home = _users_cmdstan() or _own_cmdstan(notify)
+    home = users_cmdstan() or _own_cmdstan(notify)
     os.environ["CMDSTAN"] = str(home)
     # conda-forge's CmdStan links only with the compiler that came with it.
     compilers = [*home.parent.glob("*-conda-*-g++"), *home.parent.glob("*-apple-*-clang++")]

@@ -1,0 +1,120 @@
+"""Runs a Stan program written by hand in stanli, if it means there what it does in CmdStan."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import stanli
+
+from harness.arrays import Array, Values
+from harness.backends import nearby
+from harness.backends.protocol import Densities, Plan, Probe, Program
+from harness.backends.stan.engines import Refusal
+from harness.backends.stan.on_stanli import StanliRunner, build, density
+from harness.errors import BackendError
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"]*"', re.DOTALL)
+
+
+def blocks_of(code: str) -> dict[str, str]:
+    """Return the body of each block of a valid program, given without comments or strings."""
+    blocks, depth, start, title = {}, 0, 0, ""
+    for brace in re.finditer("[{}]", code):
+        if brace[0] == "{" and depth == 0:
+            title, start = " ".join(code[start : brace.start()].split()), brace.end()
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            blocks[title], start = code[start : brace.start()], brace.end()
+    return blocks
+
+
+def declared_in(block: str) -> list[str]:
+    """Return the names in a block that holds only declarations."""
+    count = 1
+    while count:
+        block, count = re.subn(r"\([^()]*\)|\[[^\[\]]*\]", " ", block)
+    return re.findall(r"(\w+)\s*[,;]", re.sub("<[^;]*>", " ", block))
+
+
+class StanliPort(StanliRunner):
+    def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
+        code = _COMMENT_OR_STRING.sub(lambda x: '""' if x[0][0] == '"' else " ", program.source)
+        if "#include" in code:
+            raise Refusal("it includes other files, which only CmdStan can list")
+        try:
+            stanli.stan_to_mir(program.source)
+        except RuntimeError as error:
+            reason = str(error).strip().replace("'string'", f"'{program.path}'", 1)
+            if re.match("(Syntax|Semantic) error", reason):
+                raise BackendError(f"Stan could not compile the program. {reason}") from None
+            raise Refusal(reason) from None
+        self._blocks = blocks_of(code)
+        if re.search(r"_rng\s*\(", self._blocks.get("transformed data", "")):
+            raise Refusal("it would draw the transformed data anew in each round")
+        if re.search(r"\bjacobian\s*\+=", code):
+            raise Refusal("it cannot leave `jacobian +=` out of the density")
+        super().__init__(program, plan, notify)
+        self._check_shapes()
+        # stanli's densities always have the Jacobian. With no model block, that is all they have.
+        bare = self._only("functions", "data", "transformed data", "parameters")
+        self._jacobian, _ = build(bare, self._text)
+
+    def _only(self, *titles: str) -> str:
+        return "".join(f"{title} {{{self._blocks.get(title, '')}}}\n" for title in titles)
+
+    def _declared_data(self) -> list[str]:
+        return declared_in(self._blocks.get("data", ""))
+
+    def _check_shapes(self) -> None:
+        """stanli only counts an input's numbers, so it would scramble a transposed matrix."""
+        names = self._declared_data()
+        # The 0 gives a scalar a column too.
+        lines = [
+            f"array[size(dims({name})) + 1] int shape_{i}_of_data"
+            f" = append_array({{0}}, dims({name}));"
+            for i, name in enumerate(names)
+        ]
+        if not lines:
+            return
+        source = f"{self._only('functions', 'data')}generated quantities {{{''.join(lines)}}}"
+        fit = build(source, self._text)[0].sample(chains=1, warmup=0, samples=1, refresh=0)
+        for i, name in enumerate(names):
+            declared = tuple(int(size) for size in fit[f"shape_{i}_of_data"][0, 1:])
+            found = np.shape(self.program.inputs[name])
+            if found != declared and not (0 in found and 0 in declared):
+                raise BackendError(
+                    f"the program declares {name} with shape {declared}, but the data has {found}."
+                )
+
+    def parameters(self) -> list[str]:
+        return declared_in(self._blocks.get("parameters", ""))
+
+    def files(self) -> list[str]:
+        return []
+
+    def _unconstrain(self, values: dict[str, Array]) -> Array:
+        # A parameter of size zero has no draws, but stanli asks for it.
+        return super()._unconstrain({name: np.empty(0) for name in self.parameters()} | values)
+
+    def log_density(self, probe: Probe) -> Densities | None:
+        def evaluate(values: dict[str, Array]) -> float:
+            try:
+                point = self._unconstrain(values)
+            except ValueError:
+                return np.nan
+            return density(self._model, point)[0] - density(self._jacobian, point)[0]
+
+        own = probe.only(dict.fromkeys(self.parameters()))
+        found = np.array([evaluate(values) for values in own.each()] if own else [])
+        if own is None or np.isnan(found).all():
+            return None
+        return Densities(np.where(np.isnan(found), -np.inf, found), over=tuple(own.values))
+
+    def nearby(self, plan: Plan) -> Values | None:
+        """stanli cannot constrain a given point, so a chain takes very short steps instead."""
+        count = nearby.count(len(self._model.constrained_names))
+        if not count:
+            return None
+        fit, _ = self._go_on(replace(plan, chains=1, draws=count, thin=1, max_depth=1), nearby.STEP)
+        return {name: fit.draws(name)[0] for name in fit.variables}
