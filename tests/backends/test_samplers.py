@@ -18,12 +18,14 @@ def means(count, **settings):
 @pytest.mark.xdist_group("hmda")
 def test_new_numbers_compile_nothing(compared):
     compared("hmda_states")
+    cmdstan = {"stan": {"engine": "cmdstan"}}
+    loaded("hmda_states", None, cmdstan)
     config, counts = shipped("hmda_states"), pd.read_csv(COUNTS)
     config["prior"]["mean_scale"], config["parameters"]["mu_alpha"] = 7, "normal(-1, mean_scale)"
     assert not any(c.compiled for c in loaded(config, counts.assign(r=counts["r"] // 2)).live)
     # Counts this small move the effects to their non-centred form, and repeated rows collapse.
     few = pd.concat([counts.head(20).assign(r=[1, 2] * 10, n=5)] * 3)
-    job = loaded(config, few, ["stan"])
+    job = loaded(config, few, cmdstan)
     assert job.tuning.model.data["delta_centred"] < 0.5
     assert not job.live[0].compiled
 

@@ -15,6 +15,7 @@ from harness.backends.stan import toolchain
 from harness.backends.stan.stanli_port import blocks_of, declared_in
 from tests import random_specs
 from tests.backends.test_translation import assert_means_what_scipy_says
+from tests.fitting import test_by_hand as groups
 from tests.support import QUICK, assert_mean, assert_sd, cli, densities, loaded, result_of, rows
 
 pytestmark = pytest.mark.xdist_group("engines")
@@ -192,6 +193,17 @@ def test_a_port_in_stanli_keeps_its_parity_check(tmp_path):
     for sign in "+-":
         run, record = with_port(tmp_path, "stanli", ("", "", f"target += {sign}log(p * (1 - p));"))
         assert (run.verdict, record["parity"]["state"]) == ("disagree", "failed")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_port_with_other_parameters_is_traced_in_both_engines(engine):
+    contenders = {"mine": groups.port("stan")}
+    run = harness.compare(
+        groups.SPEC, groups.FRAME, backends=on(engine), contenders=contenders, **QUICK
+    )
+    run.assert_agree()
+    assert run.result["backends"]["mine"]["engine"] == engine
+    assert run.result["comparison"]["unmatched"] == {"mine": ["z"]}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Stan, through CmdStan."""
+"""Stan, through stanli or CmdStan."""
 
 import os
 from collections.abc import Mapping
@@ -8,12 +8,18 @@ from harness.backends.declaration import Backend
 
 
 def _installations(options: Mapping[str, str]) -> object:
-    return [os.environ.get("CMDSTAN"), *sorted(Path.home().glob(".cmdstan/*"))]
+    """With the program, these decide which engine runs."""
+    return [
+        options.get("engine"),
+        os.environ.get("CMDSTAN"),
+        *sorted(Path.home().glob(".cmdstan/*")),
+    ]
 
 
 BACKEND = Backend(
     __name__,
-    libraries=("cmdstanpy",),
+    libraries=("cmdstanpy", "stanli"),
+    options={"engine": ("auto", "cmdstan", "stanli")},
     accepts_rewrites=True,
     accepts_whitening=True,
     offers_density=True,
