@@ -1,6 +1,8 @@
 """stanli and CmdStan, held to each other and to SciPy, and the choice between them."""
 
 import os
+import signal
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -15,13 +17,16 @@ from harness.backends.stan import toolchain
 from harness.backends.stan.stanli_port import blocks_of, declared_in
 from tests import random_specs
 from tests.backends.test_translation import assert_means_what_scipy_says
+from tests.cli.test_interruption import assert_ends_cleanly, start
 from tests.fitting import test_by_hand as groups
 from tests.support import QUICK, assert_mean, assert_sd, cli, densities, loaded, result_of, rows
 
 pytestmark = pytest.mark.xdist_group("engines")
 ENGINES = ("stanli", "cmdstan")
 _rng, _g = np.random.default_rng(0), np.arange(40) % 5
-FRAME = pd.DataFrame({"g": _g, "y": _rng.normal(size=40) + np.sin(_g), "dose": np.arange(40) % 4})
+FRAME = pd.DataFrame(
+    {"g": _g, "y": _rng.normal(size=40) + 2 * np.sin(_g), "dose": np.arange(40) % 4}
+)
 FRAME["hit"] = (FRAME["dose"] + _rng.normal(size=40) > 1.5).astype(int)
 # A bend, a probit link, a power of zero, and a comparison with a parameter.
 MODEL = {
@@ -66,8 +71,7 @@ def test_the_engines_give_one_density_and_one_posterior(sampler, tmp_path):
     assert found[0].log_density == pytest.approx(found[1].log_density, rel=1e-12)
     assert found[0].gradient == pytest.approx(found[1].gradient, rel=1e-9, abs=1e-9)
 
-    # The stock sampler needs small steps in the funnel.
-    settings = QUICK | {"sampler": {"name": sampler, "target_accept": 0.95}}
+    settings = QUICK | {"sampler": {"name": sampler}}
     first = harness.compare(
         MODEL, FRAME, backends=on("cmdstan"), check={"baseline": True}, **settings
     )
@@ -139,6 +143,15 @@ def test_the_time_limit_stops_stanli():
     settings = {"time_limit": 0.5, "sampler": {"draws": 10**5}}
     run = harness.compare("boston_full_6", backends=on("stanli"), **settings)
     assert "time limit" in run.result["backends"]["stan"]["error"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_stanlis_threads_end_with_the_command(tmp_path, ending):
+    slow = ("backend.stan.engine=stanli", "model=boston_full_6", "sampler.draws=200000")
+    process = start(tmp_path, "backend=stan", *slow, "hydra.run.dir=out")
+    assert any("sampling" in line for line in process.stderr)
+    time.sleep(0.3)
+    assert assert_ends_cleanly(process, ending)
 
 
 def test_the_fingerprint_tells_the_engines_apart():

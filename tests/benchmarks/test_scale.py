@@ -2,7 +2,7 @@
 
 The tables are generated, by `tests/benchmarks/models.py`. Speeds are as in [speed.md](speed.md),
 but from one seed, at 1,000 draws a chain. A worker's memory is the most that it held in this fit
-or an earlier one. Stan's chains are processes of their own, and are not counted.
+or an earlier one. CmdStan's chains are processes of their own, and are not counted.
 """
 
 from statistics import median
