@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
 
+from harness.arrays import Values
 from harness.backends.declaration import Unsupported
 from harness.backends.protocol import Program
 from harness.model.evaluate import TRANSFORMS
@@ -107,6 +108,9 @@ class Printer(ABC):
     def sampled(self) -> dict[str, Expr]:
         """Return what the program samples, by its own names, for the values of a `Probe`."""
         return {self.names[p.name]: p.ref for p in self.model.parameters}
+
+    def check(self, values: Values) -> None:  # noqa: B027
+        """Raise BackendError if draws lie where the library cannot follow the program."""
 
     def whitened(self) -> str | None:
         """Return the program in whitened coordinates, if its runner cannot supply those itself."""

@@ -112,6 +112,7 @@ class Generated(Live):
             else:
                 drawn = {name: batch.draws[own] for name, own in self.program.names.items()}
                 values = {name: x.reshape(*x.shape[:3], -1) for name, x in drawn.items()}
+                self.printer.check(values)
                 points, scope = unconstrain(model, values), Scope(model, values)
             if not self.is_rewritten:
                 points = self.tuning.rewrite.moved(points)

@@ -240,6 +240,43 @@ def test_truncations_guards_zeros_and_functions(sampler):
     cases.check(name=sampler)
 
 
+def with_outlier(far, outcome, times=400):
+    """Rows that want a slope of about 1.5, and one far out that contradicts them."""
+    x = np.append(np.repeat([-1, 1], times), far)
+    y = (x > 0) ^ (np.arange(len(x)) % 15 == 0)
+    return pd.DataFrame({"x": x, "y": np.append(y[:-1], outcome).astype(int), "n": 1})
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "far", "log_cdf", "log_sf"),
+    [
+        ("bernoulli(normal_cdf(b * x))", 12, stats.norm.logcdf, stats.norm.logsf),
+        ("bernoulli(logistic(b * x))", 60, stats.logistic.logcdf, stats.logistic.logsf),
+        ("binomial(n, 1 - exp(-exp(b * x)))", 10, stats.gumbel_l.logcdf, stats.gumbel_l.logsf),
+    ],
+)
+def test_an_outlier_counts_in_full(likelihood, far, log_cdf, log_sf):
+    frame, b = with_outlier(far, 0), midpoints(0, 3)
+    eta = b[:, None] * frame["x"].to_numpy()
+    weights = special.softmax(np.where(frame["y"], log_cdf(eta), log_sf(eta)).sum(axis=1))
+    config = {"parameters": {"b": "uniform(0, 3)"}, "likelihood": {"y": likelihood}}
+    sampler = {"chains": 1, "draws": 1000, "warmup": 100}
+    row = rows(harness.fit(config, frame, backend="jags", sampler=sampler, **QUICK)).loc["b"]
+    assert_mean(row, mean := weights @ b)
+    assert_sd(row, np.sqrt(weights @ (b - mean) ** 2))
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "far", "outcome"),
+    [("binomial(n, normal_cdf(b * x))", 12, 0), ("bernoulli(normal_cdf(b * x))", -100, 1)],
+)
+def test_a_probability_that_jags_still_rounds_fails_the_fit(likelihood, far, outcome):
+    config = {"parameters": {"b": "uniform(0.8, 3)"}, "likelihood": {"y": likelihood}}
+    sampler = {"chains": 1, "draws": 50, "warmup": 50}
+    with pytest.raises(harness.HarnessError, match="JAGS rounds the probability of y in 1 of"):
+        harness.fit(config, with_outlier(far, outcome), backend="jags", sampler=sampler, **QUICK)
+
+
 def test_a_truncated_prior_is_normalised_for_its_parents():
     config = {
         "parameters": {"m": "normal(0, 1)", "t": "normal(m, 1, lower=1)", "u": "uniform(m, m + t)"},

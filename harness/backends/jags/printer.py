@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from harness.arrays import Values
 from harness.backends.declaration import Unsupported
-from harness.backends.jags import blocks, spellings
+from harness.backends.jags import blocks, rounding, spellings
 from harness.backends.printing import ATOM, Printer
 from harness.backends.protocol import Program
 from harness.backends.python_printing import driver
@@ -60,6 +61,9 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
         program, words = super().program(options), set(re.findall(r"\w+", self.source))
         # pyjags refuses data that the program never reads.
         return replace(program, inputs={k: x for k, x in program.inputs.items() if k in words})
+
+    def check(self, values: Values) -> None:
+        rounding.refuse_rounded(self.model, values)
 
     def number(self, value: float) -> str:
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e4 else repr(value)
@@ -168,6 +172,15 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
         if likelihood.weight:
             self._weighted(likelihood, likelihood.weight)
             return
+        if law.distribution.name in rounding.SYMMETRIC:
+            # JAGS keeps a probability near 0 exact, but not 1 minus one near 1.
+            sign = self._define(self._data, f"{name}_sign", 2 * response - 1)
+            one = self._define(self._data, f"{name}_one", number(1), response.dim)
+            self._draw(one, replace(law, arguments=(sign * law.named["eta"],)))
+            return
+        if law.distribution.name in rounding.CLOGLOG:
+            self._cloglog(likelihood)
+            return
         if law.distribution.name in spellings.RECIPROCALS:
             law = self._reciprocal(law, name)
             response = self._define(self._data, f"{name}_inverse", number(1) / response)
@@ -176,6 +189,15 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
             response = self._define(self._data, f"{name}_observed", response)
         self._observed.add(name)
         self._draw(response, law)
+
+    def _cloglog(self, likelihood: Likelihood) -> None:
+        """The failures' probability would round to 0 past eta = 3.6, so they go apart."""
+        law, hits = likelihood.law, likelihood.response
+        eta, trials = law.named["eta"], law.named.get("n", number(1))
+        own = self._define(self._data, f"{hits.name}_successes", hits)
+        self._draw(own, Law(DISTRIBUTIONS["binomial_cloglog"], (hits, eta)))
+        zero = self._define(self._data, f"{hits.name}_zero", number(0), hits.dim)
+        self._draw(zero, Law(DISTRIBUTIONS["poisson"], ((trials - hits) * call("exp", eta),)))
 
     @staticmethod
     def _predictors(model: Model) -> set[str]:
