@@ -223,6 +223,8 @@ def test_a_port_with_other_parameters_is_traced_in_both_engines(engine):
     ("parts", "message"),
     [
         (("matrix[2, 3] M;", "", ""), "declares M with shape (2, 3), but the data has (3, 2)"),
+        (("array[2] vector[3] M;", "", ""), "declares M with shape (2, 3), but the data has"),
+        (("", "", "target += size(dims([p]));"), "its `dims` takes a vector for a matrix"),
         (("real u, v;", "", ""), "needs u, v, which the data lacks"),
         (("", "", "p ~ nromal(0, 1);"), "port.stan', line 5"),
         (("", "transformed data { real x = normal_rng(0, 1); }", ""), "engine to auto or cmdstan"),
@@ -231,6 +233,32 @@ def test_a_port_with_other_parameters_is_traced_in_both_engines(engine):
 def test_a_port_that_stanli_would_misread_fails_with_the_cause(tmp_path, parts, message):
     _, record = with_port(tmp_path, "stanli", parts, data={"M": [[1, 2], [3, 4], [5, 6]]})
     assert message in record["error"]
+
+
+@pytest.mark.usefixtures("no_cmdstan_of_ones_own")
+@pytest.mark.parametrize("declared", ["real<upper=2> u;", "int u;"])
+def test_bad_data_are_no_reason_to_install_cmdstan(tmp_path, capsys, declared):
+    _, record = with_port(tmp_path, "auto", (declared, "", ""), data={"u": 2.5})
+    assert "Stan rejects the data" in record["error"]
+    assert "CmdStan" not in capsys.readouterr().err
+
+
+def test_generated_quantities_that_fail_are_named(tmp_path):
+    source = PORT.replace("real odds", "real<upper=1> odds") % ("", "", "")
+    (path := tmp_path / "port.stan").write_text(source)
+    run = harness.compare(SIMPLE, FRAME, backends=on("stanli"), contenders={"a": path}, **QUICK)
+    assert "generated quantities failed at" in run.result["backends"]["a"]["error"]
+
+
+def test_a_port_takes_vectors_as_data(tmp_path):
+    declared = "vector[N] y; row_vector[2] r; array[3] vector[2] M; array[3] row_vector[2] R;"
+    # Any misplaced element would tilt the density.
+    tilt = "target += p * (r[2] + M[1, 2] + R[3, 1] - 15);"
+    table = [[1, 2], [3, 4], [5, 6]]
+    data = {"r": [7, 8], "M": table, "R": table}
+    run, record = with_port(tmp_path, "stanli", (declared, "", tilt), data=data)
+    run.assert_agree()
+    assert record["parity"]["state"] == "passed"
 
 
 @pytest.mark.usefixtures("no_cmdstan_of_ones_own")

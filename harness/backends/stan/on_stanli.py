@@ -21,6 +21,8 @@ from harness.errors import BackendError
 ACCEPTANCE = 0.8
 # A shorter warm-up has too few steps to spare for measuring the acceptance rate.
 LEAST_WARMUP_TO_CORRECT = 45
+# CmdStan would say the same, after a long installation.
+_BAD_DATA = re.compile("MIR check: .* but must be|processing stage=data initialization")
 
 
 def build(source: str, data: str) -> tuple[stanli.Model, list[str]]:
@@ -29,7 +31,10 @@ def build(source: str, data: str) -> tuple[stanli.Model, list[str]]:
         try:
             model = stanli.Model(stan_code=source, data=data)
         except RuntimeError as error:
-            raise engines.Refusal(str(error).strip().rstrip(".")) from None
+            reason = str(error).strip().rstrip(".")
+            if _BAD_DATA.search(reason):
+                raise BackendError(f"Stan rejects the data: {reason}.") from None
+            raise engines.Refusal(reason) from None
     return model, [str(item.message).partition(" Please report")[0] for item in caught]
 
 

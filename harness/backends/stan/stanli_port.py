@@ -9,7 +9,7 @@ import stanli
 
 from harness.arrays import Array, Values
 from harness.backends import nearby
-from harness.backends.protocol import Densities, Plan, Probe, Program
+from harness.backends.protocol import Batch, Densities, Plan, Probe, Program
 from harness.backends.stan.engines import Refusal
 from harness.backends.stan.on_stanli import StanliRunner, build, density
 from harness.errors import BackendError
@@ -54,6 +54,8 @@ class StanliPort(StanliRunner):
             raise Refusal("it would draw the transformed data anew in each round")
         if re.search(r"\bjacobian\s*\+=", code):
             raise Refusal("it cannot leave `jacobian +=` out of the density")
+        if re.search(r"\bdims\s*\(", code):
+            raise Refusal("its `dims` takes a vector for a matrix")
         super().__init__(program, plan, notify)
         self._check_shapes()
         # stanli's densities always have the Jacobian. With no model block, that is all they have.
@@ -80,9 +82,10 @@ class StanliPort(StanliRunner):
         source = f"{self._only('functions', 'data')}generated quantities {{{''.join(lines)}}}"
         fit = build(source, self._text)[0].sample(chains=1, warmup=0, samples=1, refresh=0)
         for i, name in enumerate(names):
-            declared = tuple(int(size) for size in fit[f"shape_{i}_of_data"][0, 1:])
+            # To stanli a vector is a matrix of one column. An axis of 1 reorders nothing.
+            declared = tuple(int(n) for n in fit[f"shape_{i}_of_data"][0, 1:] if n != 1)
             found = np.shape(self.program.inputs[name])
-            if found != declared and not (0 in found and 0 in declared):
+            if tuple(n for n in found if n != 1) != declared and not (0 in found and 0 in declared):
                 raise BackendError(
                     f"the program declares {name} with shape {declared}, but the data has {found}."
                 )
@@ -96,6 +99,14 @@ class StanliPort(StanliRunner):
     def _unconstrain(self, values: dict[str, Array]) -> Array:
         # A parameter of size zero has no draws, but stanli asks for it.
         return super()._unconstrain({name: np.empty(0) for name in self.parameters()} | values)
+
+    def _batch(self, plan: Plan, reported: dict[str, int]) -> Batch:
+        if lost := int(np.isnan(self._fit.draws()).all(axis=-1).sum()):
+            raise BackendError(
+                f"its generated quantities failed at {lost:,} draws, and stanli then loses the"
+                " parameters too. Mend that block, or set backend.stan.engine=cmdstan."
+            )
+        return super()._batch(plan, reported)
 
     def log_density(self, probe: Probe) -> Densities | None:
         def evaluate(values: dict[str, Array]) -> float:
