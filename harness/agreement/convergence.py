@@ -72,4 +72,4 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
 def has_rough_sd(posterior: Posterior) -> bool:
     """Whether a parameter's sd is still known only roughly, and more draws are worth taking."""
     d = posterior.diagnostics.select(np.flatnonzero(posterior.sampled))
-    return posterior.count < DRAWS_FOR_SD and bool((d.sd_error > SD_ERROR).any())
+    return posterior.count < DRAWS_FOR_SD and bool((d.sd_error[~d.is_binary] > SD_ERROR).any())

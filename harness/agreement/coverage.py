@@ -56,14 +56,18 @@ class Coverage:
 
 def _varies(posterior: Posterior) -> Array:
     d = posterior.diagnostics
-    return ~(d.sd <= 1e-12 * np.abs(d.mean))
+    varies = ~(d.sd <= 1e-12 * np.abs(d.mean))
+    # BUGS lets an array have elements that are never defined.
+    doubtful = np.flatnonzero(~np.isfinite(d.sd))
+    varies[doubtful] = ~np.isnan(posterior.draws[doubtful]).all(axis=(1, 2, 3))
+    return varies
 
 
 def _parameters(posterior: Posterior, dependence: Dependence | None) -> Array:
     if dependence:
         return dependence.is_parameter
-    # A program's matrix that holds a constant, as a Cholesky factor does, is not marked sampled.
-    is_own = [v.dim == f"{v.name}_element" for v in posterior.variables for _ in v.labels]
+    # A stored run may not mark a matrix that holds a constant as sampled.
+    is_own = [v.is_programs_array for v in posterior.variables for _ in v.labels]
     return np.asarray(posterior.sampled | (is_own & ~posterior.diagnostics.is_discrete))
 
 

@@ -12,6 +12,13 @@ from harness.agreement.diagnostics import Diagnostics, diagnose
 from harness.arrays import Array
 
 
+def moves(x: Array) -> Array:
+    """Mark the columns of draws that are finite, and vary by more than rounding."""
+    low, high = x.min(axis=0), x.max(axis=0)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(high - low > 1e-14 * np.maximum(np.abs(low), np.abs(high)))
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -19,6 +26,11 @@ class Variable:
     sampled: bool
     dim: str | None = None
     coordinates: tuple[str, ...] = ()
+
+    @property
+    def is_programs_array(self) -> bool:
+        """Such an array may hold constants, as a Cholesky factor does, or undefined elements."""
+        return self.dim == f"{self.name}_element"
 
     @cached_property
     def labels(self) -> list[str]:
@@ -68,7 +80,11 @@ class Posterior:
 
     @cached_property
     def sampled(self) -> Array:
-        return np.array([v.sampled for v in self.variables for _ in v.labels], dtype=bool)
+        marks = np.array([v.sampled for v in self.variables for _ in v.labels], dtype=bool)
+        for variable, rows in self.rows.items():
+            if variable.sampled and variable.is_programs_array:
+                marks[rows] = moves(self.flat(variable))
+        return marks
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

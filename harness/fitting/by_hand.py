@@ -13,7 +13,7 @@ import numpy as np
 
 from harness import backends
 from harness.agreement import relations
-from harness.agreement.posterior import Posterior, Variable
+from harness.agreement.posterior import Posterior, Variable, moves
 from harness.arrays import Array, Values
 from harness.backends import pool
 from harness.backends.protocol import POINT, Batch, Densities, Probe, Program
@@ -188,13 +188,11 @@ class ByHand(Live):
         for name, x in flat.items():
             indexes = itertools.product(*(range(1, size + 1) for size in values[name].shape[3:]))
             coordinates = tuple(",".join(map(str, index)) for index in indexes)
-            moves = bool(
-                np.isfinite(x).all()
-                and (np.ptp(x, axis=(0, 1, 2)) > 0).all()
-                and (x != np.round(x)).any()
-            )
+            moving = x[..., moves(x.reshape(-1, x.shape[-1]))]
+            # Whole numbers are predictions or events, unless the program samples them.
+            counts = moving.size if name in self.parameters else (moving != np.round(moving)).any()
             dim = f"{name}_element" if x.shape[-1] > 1 else None
-            reported[Variable(name, name, moves, dim, coordinates if dim else ())] = x
+            reported[Variable(name, name, bool(counts), dim, coordinates if dim else ())] = x
         if self.drawn and self.posterior:
             by_name = {variable.name: x for variable, x in reported.items()}
             reported = {variable: by_name[variable.name] for variable in self.posterior.variables}

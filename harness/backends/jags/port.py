@@ -29,8 +29,10 @@ class JagsPort(JagsRunner):
             raise refusal(error) from None
         # All of the table is on offer, but pyjags refuses what the program ignores or works out.
         own = set(_ASSIGNED.findall(re.sub(r"#.*|/\*[\s\S]*?\*/", "", program.source)))
-        wanted = set(console.variableNames()) - own
-        self._data = {k: np.ma.masked_invalid(x) for k, x in program.inputs.items() if k in wanted}
+        used = set(console.variableNames())
+        given = {k: np.ma.masked_invalid(x) for k, x in program.inputs.items() if k in used}
+        # It may work out just the missing elements of an input.
+        self._data = {k: x for k, x in given.items() if k not in own or np.ma.is_masked(x)}
         model = compiled(program.source, self._data, self._init, 1)
         self._parameters = [name for name in model.parameters[0] if not name.startswith(".")]
         named, fixed = program.options.get("names") or {}, model.data

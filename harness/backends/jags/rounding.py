@@ -4,6 +4,8 @@ Its `phi` stops short of 0 and 1, so that an outlier ceases to count. Its other 
 which walls off part of the posterior.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
@@ -18,7 +20,7 @@ CLOGLOG = ("bernoulli_cloglog", "binomial_cloglog")
 # The least probability that keeps two digits: as it stands, and as a difference from 1.
 _DIRECT, _DIFFERENCE = 1e-300, 1e-14
 # For each link, the predictor at which a success has a probability, and that for a failure.
-_LINKS = {
+_LINKS: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
     "logit": (special.logit, lambda p: -special.logit(p)),
     "probit": (special.ndtri, lambda p: -special.ndtri(p)),
     "cloglog": (np.log, lambda p: np.log(-np.log(p))),

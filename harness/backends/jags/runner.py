@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -16,6 +17,8 @@ from harness.errors import BackendError, explain
 
 # pyjags' own default.
 WARMUP = 1000
+# The modules that come with JAGS, and what calls for each.
+_MODULES = {"mix": r"\b(dnormmix|dbetabin)\s*\(", "msm": r"\b(dmstate|mexp)\s*\("}
 # In a child process, the models of its chains.
 _models: dict[int, Any] = {}
 
@@ -69,8 +72,9 @@ class JagsRunner:
 
 
 def compiled(source: str, data: Mapping[str, Any], start: Mapping[str, Any], seed: int) -> Any:
+    extras = [module for module, words in _MODULES.items() if re.search(words, source)]
     # The last has the first choice of nodes. It updates a linear predictor's coefficients together.
-    for module in ("basemod", "bugs", "glm"):
+    for module in ("basemod", "bugs", *extras, "glm"):
         pyjags.load_module(module)
     init = {**start, ".RNG.name": "base::Mersenne-Twister", ".RNG.seed": seed}
     try:
