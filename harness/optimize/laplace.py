@@ -23,7 +23,7 @@ _PROBE = 0.05
 # The longest move of a log scale, and the widest sd that one is taken to have.
 _LONGEST, _WIDEST = 2.0, 2.0
 # Far from a mode, the effects need only be near their best for the scales to find their way.
-_LOOSE = 0.3
+_LOOSE, _LOOSEST = 0.3, 20.0
 # Rival modes differ by more than this in the logarithm of some scale.
 _CLOSE = 0.5
 
@@ -72,7 +72,7 @@ class Landscape:
 
     def explore(self, starts: Array) -> None:
         """Climb from all the starts at once, and add the modes that are new."""
-        tolerance = _LOOSE if len(self.scales) else TOLERANCE
+        tolerance = _LOOSEST if len(self.scales) else TOLERANCE
         summits = climb_each(self.derivatives, starts, self.free, tolerance)
         if len(self.scales):
             self._climb_scales(summits[summits.is_mode])
@@ -117,7 +117,9 @@ class Landscape:
                 return
             summits = summits[goes_on]
             reach, starts, rise = (x[goes_on] for x in (reach, starts, rise))
-            tried = climb_each(self.derivatives, starts, self.free, _LOOSE)
+            tried = climb_each(
+                self.derivatives, starts, self.free, np.clip(rise / 2, _LOOSE, _LOOSEST)
+            )
             gain = np.where(tried.is_mode, tried.log_mass - summits.log_mass, -np.inf)
             summits[gain > 0] = tried[gain > 0]
             # Up an exponential wall, a move gains more than its parabola promised.

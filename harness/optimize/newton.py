@@ -51,7 +51,7 @@ class Summits:
     def log_mass(self) -> Array:
         """The log of the density's integral over the free coordinates, up to a constant."""
         rise = np.where(self.is_mode, np.vecdot(self.step, self.gradient) / 2, 0)
-        mass = self.value + np.minimum(rise, 1) - self.log_determinant / 2
+        mass = self.value + np.minimum(rise, 10) - self.log_determinant / 2
         return np.where(np.isfinite(mass), mass, -np.inf)
 
 
@@ -59,7 +59,7 @@ def climb_each(
     derivatives: Derivatives,
     starts: Array,
     free: Array,
-    tolerance: float = TOLERANCE,
+    tolerance: Array | float = TOLERANCE,
     steps: int = MAX_STEPS,
 ) -> Summits:
     """Climb over the coordinates that `free` marks, for all starts alike or for each."""
@@ -69,7 +69,7 @@ def climb_each(
         *(points, values, gradients, curvature),
         *(np.zeros(starts.shape), np.full(count, np.nan), np.zeros(count, dtype=bool)),
     )
-    active = np.arange(count)
+    active, tolerances = np.arange(count), np.broadcast_to(tolerance, count)
     with np.errstate(all="ignore"):
         for left in range(steps, -1, -1):
             quadratic = Quadratic(
@@ -79,7 +79,7 @@ def climb_each(
             found.log_determinant[active] = quadratic.log_determinant
             slope = np.vecdot(step, gradients)
             is_sound = np.isfinite(slope + values + quadratic.log_determinant)
-            is_rising, lengths = is_sound & (slope >= tolerance), np.zeros(len(active))
+            is_rising, lengths = is_sound & (slope >= tolerances[active]), np.zeros(len(active))
             if left and is_rising.any():
                 lengths[is_rising] = _step_lengths(
                     derivatives, *(x[is_rising] for x in (points[active], step, values, slope))

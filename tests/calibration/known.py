@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     passed: bool
     mean_error: float
     sd_error: float
+    said: str
 
     @property
     def is_wrong(self):
@@ -36,9 +37,11 @@ def trial(seed, backends):
     known = problems.problem(seed)
     run = harness.compare(known.config, known.frame, backends=backends, seed=seed, cores=1, **QUICK)
     errors = (0, 0) if run.exit_status else known.errors(run.summary)
-    outcome = Outcome(known.truth.is_dominant, not run.exit_status, *errors)
+    outcome = Outcome(
+        known.truth.is_dominant, not run.exit_status, *errors, run.result["explanation"][-1]
+    )
     if outcome.is_wrong or (outcome.is_dominant and not outcome.passed):
-        print(seed, backends, outcome, *run.result["explanation"], flush=True)
+        print(seed, backends, outcome, flush=True)
     return outcome
 
 
@@ -54,11 +57,13 @@ def _row(pool, backends, seeds):
         *(f"{sum(passes)} of {len(passes)}" for passes in classes),
     ]
     print(*row, sep=" | ", flush=True)
-    return row
+    wrong = [(seed, o.said) for seed, o in zip(seeds, outcomes, strict=True) if o.is_wrong]
+    return row, "".join(f"\nSeed {seed} was wrong, and said: {said}\n" for seed, said in wrong)
 
 
 def section(pool, count):
     # The samplers were tuned on seeds below 1,000.
     plans = [(("stan",), 1000, count), (("emcee",), 2000, count), (BACKENDS, 3000, count // 15)]
-    rows = [_row(pool, backends, range(first, first + n)) for backends, first, n in plans if n]
-    return f"{METHOD}\n\n{markdown_table(Table('', COLUMNS, rows))}\n"
+    found = [_row(pool, backends, range(first, first + n)) for backends, first, n in plans if n]
+    table = markdown_table(Table("", COLUMNS, [row for row, _ in found]))
+    return f"{METHOD}\n\n{table}\n{''.join(notes for _, notes in found)}"
