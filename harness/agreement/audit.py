@@ -71,8 +71,8 @@ class _Terrain:
 
     def __init__(self, model: Model, posterior: Posterior, sample: Array) -> None:
         self.model, self.derivatives = model, Derivatives(model)
-        self.outer = structure.coordinates(model, structure.bent(model))
-        self.is_inner = ~np.isin(np.arange(model.dimension), self.outer)
+        self.is_inner = structure.all_but(model, structure.bent(model))
+        self.outer = np.flatnonzero(~self.is_inner)
         self.sample, self.centre = sample, sample.mean(axis=0)
         self.yardstick = _Yardstick(model, posterior)
 

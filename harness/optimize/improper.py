@@ -52,7 +52,7 @@ def _endless_way(
     derivatives: Derivatives, parameter: Parameter, held: set[str], centre: Array, sds: Array
 ) -> str | None:
     model = derivatives.model
-    free = ~np.isin(np.arange(model.dimension), structure.coordinates(model, held))
+    free = structure.all_but(model, held)
     own = structure.coordinates(model, {parameter.name})
     for at in own[np.argsort(-sds[own])[: 1 + int(_WORK / derivatives.work)]]:
         for verb, values, widths in _ladders(parameter, centre[at], sds[at]):

@@ -57,9 +57,7 @@ def promising_starts(landscape: Landscape, base: Array, rng: np.random.Generator
     places = [(p, k) for p in chosen for k in range(model.size(p.dim))][:MOST_COORDINATES]
     if not places:
         return starts[0]
-    inner = ~np.isin(
-        np.arange(model.dimension), structure.coordinates(model, structure.bent(model))
-    )
+    inner = structure.all_but(model, structure.bent(model))
     count = int(np.clip(WORK / landscape.derivatives.work, FEWEST, MOST)) // (3 * len(places))
     sds = np.sqrt(mode.gaussian.variances())
     for parameter, element in places:

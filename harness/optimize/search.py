@@ -127,7 +127,7 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
     model, derivatives, first = landscape.model, landscape.derivatives, landscape.modes[0]
     count = int(np.clip(WORK / derivatives.work, FEWEST_STARTS, MOST_STARTS))
     spreads = structure.likelihood_spreads(model) | structure.prior_spreads(model)
-    is_free = ~np.isin(np.arange(model.dimension), structure.coordinates(model, spreads))
+    is_free = structure.all_but(model, spreads)
     moves = _loosenings(model)[: max(count, 8)]
     if structure.is_concave(model, spreads):
         drawn = np.where(is_free, first.point, prior_points(model, count // 48, rng))

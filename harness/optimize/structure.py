@@ -121,3 +121,8 @@ def coordinates(model: Model, names: set[str]) -> Array:
     for name in names:
         is_named[model.slices[name]] = True
     return np.flatnonzero(is_named)
+
+
+def all_but(model: Model, held: set[str]) -> Array:
+    """Mark the coordinates that stay free when these parameters are held."""
+    return ~np.isin(np.arange(model.dimension), coordinates(model, held))
