@@ -1,8 +1,6 @@
 """JAGS has no check of parity, so its programs are held to quadrature over SciPy's densities."""
 
 import itertools
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -11,28 +9,13 @@ from scipy import special, stats
 
 import harness
 from harness import api
-from harness.backends import declaration
 from harness.model.distributions import WRITABLE
+from tests.jags_table import DOSE, FRAME, ROWS, X
 from tests.random_specs import DISCRETE, LINKS, SCIPY, log_pdf
-from tests.support import BACKENDS, QUICK, ROOT, assert_mean, assert_sd, cli, rows
+from tests.support import QUICK, assert_mean, assert_sd, rows
 
 pytest.importorskip("pyjags")
 
-ROWS = 8
-X = np.linspace(-1, 1.5, ROWS)
-DOSE = np.array([0, 0, 0.5, 1, 2, 3, 4, 6])
-FRAME = pd.DataFrame(
-    {
-        "x": X,
-        "dose": DOSE,
-        "g": np.arange(ROWS) % 2,
-        "n": [5, 3, 6, 4, 7, 5, 6, 8],
-        "real": [0.62, 0.71, 0.55, 0.93, 0.68, 0.81, 0.74, 0.88],
-        "bit": [0, 1, 0, 0, 1, 1, 0, 1],
-        "count": [1, 1, 2, 1, 4, 3, 2, 6],
-        "hits": [0, 0, 2, 1, 4, 3, 5, 7],
-    }
-)
 REAL, BIT, COUNT, HITS, N = (FRAME[k].to_numpy() for k in ("real", "bit", "count", "hits", "n"))
 # Each argument differs from the others, and from its own square and reciprocal.
 NUMBERS = {"r": (0.4, 0.4, 0.4), "p": (3.5, 2.2, 0.6), "u": (0.3, 0.3), "n": (N,)}
@@ -329,144 +312,3 @@ def test_an_improper_prior_is_refused_before_any_fit(prior):
     config = {"parameters": {"s": "beta(2, 2)", "m": prior}, "likelihood": {"real": "normal(m, s)"}}
     with pytest.raises(harness.InputError, match="jags has no improper priors, and that of m is"):
         api.job(config, FRAME, ["emcee", "jags"], {}, {})
-
-
-def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(declaration, "find_spec", lambda name: None)
-    with pytest.raises(harness.InputError, match=r"pip install '\.\[jags\]'"):
-        harness.fit("hmda_states", backend="jags")
-
-
-def test_the_seed_alone_decides_the_draws():
-    config = {"formula": "bit ~ x + (1 | g)", "family": "bernoulli"}
-    sampler = {"chains": 3, "draws": 20, "warmup": 30, "thin": 3}
-    runs = [
-        harness.compare(config, FRAME, backends="jags", sampler=sampler, seed=s, cores=c, **QUICK)
-        for s, c in [(0, 1), (0, 2), (1, 2)]
-    ]
-    first, again, other = (run.posterior("jags").draws for run in runs)
-    assert np.array_equal(first, again)
-    assert not np.array_equal(first, other)
-    own = runs[0].result["backends"]["jags"]
-    assert (own["warmup"], own["thin"], own["draws"]) == (30, 3, 20)
-    assert own["parity"]["state"] == "not checked"
-
-
-BY_HAND = """\
-data {
-  N <- length(real)
-}
-model {
-  m ~ dnorm(0, %s)
-  tau ~ dgamma(2, 1)
-  s <- 1 / sqrt(tau)
-  for (i in 1:N) {
-    real[i] ~ dnorm(m + g[i], tau)  # g counts from 1
-  }
-}
-"""
-
-
-@pytest.mark.parametrize(("precision", "verdict"), [(4, "agree"), (0.5, "disagree")])
-def test_a_bugs_file_is_a_contender(tmp_path, precision, verdict):
-    (path := tmp_path / "mine.bug").write_text(BY_HAND % precision)
-    config = {
-        "levels": {"g": [0, 1]},
-        "parameters": {"m": "normal(0, 0.5)", "tau": "gamma(2, 1)"},
-        "likelihood": {"real": "normal(m + 1 + odd, 1 / sqrt(tau))"},
-    }
-    frame = FRAME.assign(odd=FRAME["g"])
-    run = harness.compare(config, frame, backends="emcee", contenders={"mine": path}, **QUICK)
-    assert run.verdict == verdict
-    assert run.result["backends"]["mine"]["parity"]["state"] == "not checked"
-    assert "s" in rows(run, "mine").index
-    assert "programs/by_hand_mine.bug" in run.files
-
-
-def test_a_bugs_file_gets_its_start_and_samples_a_missing_value(tmp_path):
-    (tmp_path / "d.json").write_text('{"y": [1, null, 2], "unused": 3}')
-    # JAGS's own start, m = 0, would make `one` impossible.
-    (path := tmp_path / "mine.txt").write_text(
-        "model { m ~ dnorm(0, 1)\n one ~ dbern(m > 0)\n for (i in 1:3) { y[i] ~ dnorm(m, 1) } }"
-    )
-    entry = {"path": path, "backend": "jags", "start": {"m": 1}, "data": {"one": 1}}
-    table = rows(harness.compare(None, tmp_path / "d.json", backends=[], contenders={"a": entry}))
-    mean = stats.truncnorm.mean(-(3**0.5), np.inf, 1, 3**-0.5)
-    assert_mean(table.loc["m"], mean)
-    assert_mean(table.loc["y[2]"], mean)
-    assert table.at["y[2]", "ess_bulk"] > 400
-
-
-def by_hand(tmp_path, body, names="a"):
-    (tmp_path / "d.json").write_text('{"y": [1, 2, 3], "w": [1, null, 3]}')
-    (path := tmp_path / "mine.bug").write_text(f"model {{\n{body}\n}}")
-    contenders = dict.fromkeys(names, path)
-    return harness.compare(None, tmp_path / "d.json", backends=[], contenders=contenders, cores=1)
-
-
-@pytest.mark.parametrize(
-    ("body", "label", "mean"),
-    [
-        ("a[1] <- 0\n a[2] ~ dnorm(0, 1)\n y[3] ~ dnorm(a[2], 1)", "a[2]", 1.5),
-        ("a[2] ~ dnorm(0, 1)\n y[3] ~ dnorm(a[2], 1)", "a[2]", 1.5),
-        ("k ~ dbern(0.5)\n y[1] ~ dnorm(k, 1)", "k", special.expit(0.5)),
-        ("m ~ dnorm(0, 1)\n w[2] <- m\n y[3] ~ dnorm(sum(w), 1)", "m", -0.5),
-        ("k ~ dbetabin(2, 3, 10)", "k", 4),
-    ],
-)
-def test_the_idioms_of_bugs(tmp_path, body, label, mean):
-    run = by_hand(tmp_path, body, "ab")
-    run.assert_agree()
-    assert_mean(rows(run, "a").loc[label], mean)
-
-
-@pytest.mark.parametrize(
-    "slow",
-    [
-        "a[1] <- 0\n a[2] ~ dt(0, 1, 5)\n a[3] ~ dt(0, 1, 5)\n y[1] ~ dt(sum(a), 1e8, 5)",
-        "a ~ dpois(1e6)\n b ~ dpois(1e6)\n y[1] ~ dnorm(a - b, 1)",
-    ],
-)
-def test_a_constant_element_or_whole_numbers_hide_no_poor_mixing(tmp_path, slow):
-    run = by_hand(tmp_path, f"m ~ dnorm(0, 1)\n {slow}")
-    assert run.exit_status == 4
-
-
-def test_a_mistake_in_a_bugs_file_is_named(tmp_path):
-    contenders = {}
-    for name, text in {"syntax": "m ~ dnorm(0, 1", "data": "m ~ dnorm(absent, 1)"}.items():
-        contenders[name] = tmp_path / f"{name}.jags"
-        contenders[name].write_text(f"model {{\n{text}\n}}\n")
-    found = harness.compare(None, FRAME, backends=[], contenders=contenders).result["backends"]
-    assert "line 3" in found["syntax"]["error"]
-    assert "absent" in found["data"]["error"]
-
-
-def test_the_first_studys_own_settings():
-    sampler = {"chains": 1, "draws": 10_000, "thin": 5}
-    run = harness.fit("hmda_states", backend="jags", sampler=sampler, **QUICK)
-    own = run.result["backends"]["jags"]
-    assert (own["status"], own["evaluations"], own["thin"]) == ("ok", 50_000, 5)
-    reference = pd.read_csv(ROOT / "tests/reference/jags_posterior.csv", index_col="parameter")
-    for label, row in reference.iterrows():
-        assert_mean(rows(run).loc[label], row["mean"], row["mcse_mean"])
-
-
-@pytest.mark.parametrize(
-    "name", ["hmda_states", "boston_lpm_2", "boston_probit_2", "boston_logit_2"]
-)
-def test_it_agrees_with_the_other_four_on_the_studies(name):
-    run = harness.compare(name, backends=["all", "jags"], **QUICK)
-    run.assert_agree()
-    assert run.result["comparison"]["compared"] == [*BACKENDS, "jags"]
-
-
-def test_an_export_runs_without_the_harness_and_as_a_contender(tmp_path):
-    assert cli("task=export", "backend=jags", "hydra.run.dir=.", cwd=tmp_path).returncode == 0
-    contenders = {"mine": tmp_path / "model.bug"}
-    harness.compare("hmda_states", backends="emcee", contenders=contenders, **QUICK).assert_agree()
-    done = subprocess.run(
-        [sys.executable, tmp_path / "run_jags.py"], capture_output=True, text=True
-    )
-    line = next(x for x in done.stdout.splitlines() if x.startswith("mu_delta "))
-    assert float(line.split("[")[1].strip(" ]")) == pytest.approx(0.718, abs=0.02)
