@@ -7,10 +7,10 @@ if TYPE_CHECKING:
 
     from harness.api import compare, fit
     from harness.errors import HarnessError, InputError
-    from harness.store import Run, load
+    from harness.store.run import Run, load
 
 __all__ = ["HarnessError", "InputError", "Run", "compare", "fit", "load"]
-_HOMES = {"compare": "api", "fit": "api", "Run": "store", "load": "store"}
+_HOMES = {"compare": "api", "fit": "api", "Run": "store.run", "load": "store.run"}
 _HOMES |= {"HarnessError": "errors", "InputError": "errors"}
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from harness import configs
+from harness.configs import loading
+from harness.configs.checking import read_settings
 from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
-from harness.fitting.progress import Progress
 from harness.fitting.storing import fit_into
 from harness.folders.attempt import attempt, inputs_of
-from harness.settings import read_settings
-from harness.store import Run
+from harness.store.run import Run
+from harness.system.progress import Progress
 
 type ModelLike = str | os.PathLike[str] | Mapping[str, Any] | None
 type Backends = Sequence[str] | Mapping[str, Mapping[str, Any]]
@@ -26,13 +26,13 @@ type DataLike = pd.DataFrame | str | os.PathLike[str] | None
 
 def _model_config(model: ModelLike, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     if isinstance(model, Mapping):
-        return configs.merged(model, overrides), "model"
+        return loading.merged(model, overrides), "model"
     path = Path(model or "none")
     if path.suffix not in (".yaml", ".yml"):
-        path = configs.shipped("model", str(path))
-    config = configs.load(path, overrides)
+        path = loading.shipped("model", str(path))
+    config = loading.load(path, overrides)
     if "data" not in overrides:
-        config["data"] = configs.locate(config.get("data"), [path.parent, path.parent.parent])
+        config["data"] = loading.locate(config.get("data"), [path.parent, path.parent.parent])
     return config, path.name
 
 
@@ -50,14 +50,14 @@ def job(
                 f"data: expected a pandas DataFrame or a path, found {type(data).__name__}."
             )
         overrides = {**overrides, "data": os.fspath(data)}
-    config, origin = _model_config(configs.builtin(model), configs.builtin(overrides))
-    settings = configs.builtin(settings)
+    config, origin = _model_config(loading.builtin(model), loading.builtin(overrides))
+    settings = loading.builtin(settings)
     sampler = settings.get("sampler", {})
     sampler = {"name": sampler} if isinstance(sampler, str) else sampler
-    defaults = configs.default_settings(sampler.get("name", "tuned"), backends)
+    defaults = loading.default_settings(sampler.get("name", "tuned"), backends)
     if isinstance(backends, Mapping):
         settings = {**settings, "backend": backends}
-    chosen = read_settings(configs.merged(defaults, {**settings, "sampler": sampler}))
+    chosen = read_settings(loading.merged(defaults, {**settings, "sampler": sampler}))
     prepared = Job(config, origin, chosen, Progress(), frame)
     if prepared.problem:
         for name in overrides.get("prior", ()):

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness import api, configs
+from harness import api
+from harness.configs import loading
 from harness.spec.build import build
 
 ROOT = Path(__file__).parents[1]
@@ -18,7 +19,7 @@ QUICK = {"sensitivity": False}
 
 
 def shipped(name):
-    return configs.load(configs.shipped("model", name))
+    return loading.load(loading.shipped("model", name))
 
 
 def problem(frame=None, /, **config):

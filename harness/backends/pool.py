@@ -17,7 +17,7 @@ from typing import Any
 
 from harness import backends
 from harness.errors import BackendError
-from harness.paths import cache_root
+from harness.system.paths import cache_root
 
 
 def _environment(backend: str, scratch: str) -> dict[str, str]:

@@ -16,7 +16,7 @@ import numpy as np
 from harness.arrays import Array, Values
 from harness.errors import BackendError, suggestion
 from harness.optimize.gaussian import Gaussian
-from harness.paths import cache_root
+from harness.system.paths import cache_root
 
 # The name under which a runner returns unconstrained points.
 POINT = "point__"

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from harness import backends
 from harness.errors import explain
-from harness.startup import uncollected
+from harness.system.startup import uncollected
 
 
 def _listen(stream: IO[bytes], requests: queue.Queue[bytes]) -> None:

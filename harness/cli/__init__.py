@@ -13,7 +13,7 @@ def main() -> None:
         print(usage(), end="")
         return
     from harness.cli import interruption, reruns
-    from harness.startup import uncollected
+    from harness.system.startup import uncollected
 
     reruns.note_folders(sys.argv[1:])
     interruption.last_acts.append(reruns.give_up)

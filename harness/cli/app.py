@@ -15,11 +15,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from harness import backends, config_limits
+from harness import backends
 from harness.cli import hints, interruption, keys, ledger, plugins, reruns
+from harness.configs import limits
 from harness.errors import HarnessError
-from harness.paths import CONF
-from harness.startup import uncollected
+from harness.system.paths import CONF
+from harness.system.startup import uncollected
 
 _MISTAKES = (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError, RecursionError)
 # The exit status of each job that this process has begun.
@@ -47,7 +48,7 @@ def _perform(config: DictConfig) -> int:
     # Counting needs none of the fitting code, whose imports would take a third of its time.
     if config.task == "count_hmda" and hydra_config.mode == RunMode.RUN:
         with uncollected():
-            from harness.hmda import write_counts
+            from harness.mortgages.hmda import write_counts
 
         options = cast(dict[str, Any], OmegaConf.to_container(config.hmda, resolve=True))
         print(write_counts(options, Path(hydra_config.runtime.output_dir) / "counts.csv"))
@@ -81,7 +82,7 @@ def _run() -> int:
         overrides = get_args_parser().parse_intermixed_args().overrides
         sys.argv[1:] = [*(word for word in sys.argv[1:] if word not in overrides), *overrides]
         plugins.register(sys.argv[1:])
-        with config_limits.bounded():
+        with limits.bounded():
             hydra.main(str(CONF), "config", version_base="1.3")(_task)()
     except SystemExit as ending:
         return 1 if ending.code else 0

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from harness.config_limits import INCLUDES_ITSELF
+from harness.configs.limits import INCLUDES_ITSELF
 from harness.errors import suggestion
-from harness.paths import CONF
+from harness.system.paths import CONF
 
 # Users add their own keys under these, and Hydra wants a + for that.
 _OPEN = ("model.", "contenders.", "hydra.")

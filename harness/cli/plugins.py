@@ -7,7 +7,7 @@ from hydra.core.config_store import ConfigStore
 
 from harness import backends
 from harness.errors import InputError
-from harness.paths import CONF
+from harness.system.paths import CONF
 
 
 def register(words: list[str]) -> None:

@@ -16,21 +16,24 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from harness import config_limits, configs, store
 from harness.cli import keys, ledger, reruns
-from harness.composing import refuse_hidden
+from harness.configs import limits, loading
+from harness.configs.checking import read_settings
+from harness.configs.composing import refuse_hidden
 from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
-from harness.fitting.progress import Progress
 from harness.fitting.storing import fit_into
 from harness.folders.attempt import attempt, inputs_of
 from harness.folders.manifest import HYDRA_FILES
 from harness.folders.output import Files, Output
+from harness.folders.writing import to_csv, write_file
+from harness.records.run import to_json
 from harness.report import ci, terminal
-from harness.settings import available_cores, read_settings
 from harness.spec.build import Problem, build
 from harness.spec.schema import choice
-from harness.writing import to_csv, write_file
+from harness.store.run import Run, load
+from harness.system.cores import available_cores
+from harness.system.progress import Progress
 
 
 def _overridden() -> list[str]:
@@ -54,9 +57,9 @@ def _model(config: dict[str, Any]) -> tuple[dict[str, Any], str]:
         and (own := roots[0] / "model" / f"{name}.yaml").is_file()
         and "model.name" not in overridden
     ):
-        model["name"] = configs.plain(own, ()).get("name", own.stem)
+        model["name"] = loading.plain(own, ()).get("name", own.stem)
     if "model.data" not in overridden:
-        model["data"] = configs.locate(model.get("data"), folders)
+        model["data"] = loading.locate(model.get("data"), folders)
     return model, f"{name}.yaml"
 
 
@@ -108,9 +111,9 @@ def _hydra_files(given: DictConfig) -> Mapping[str, Files]:
     return {} if hydra.output_subdir else {"hydra": files}
 
 
-def _finished(job: Job, output: Output) -> store.Run | None:
+def _finished(job: Job, output: Output) -> Run | None:
     try:
-        run = store.load(output.folder)
+        run = load(output.folder)
     except InputError:
         return None
     if run.has_failed or run.result["fingerprint"] != job.fingerprint():
@@ -124,7 +127,7 @@ def _finished(job: Job, output: Output) -> store.Run | None:
 
 def _fit(
     given: DictConfig, folder: Path, progress: Progress, swept: dict[str, str] | None
-) -> tuple[store.Run, bool]:
+) -> tuple[Run, bool]:
     """Return the run, and whether it was a sweep's job that was already done."""
     config = _fit_keys(_resolved(given))
     reruns.at_stake.clear()
@@ -166,7 +169,7 @@ def _in_sweep(config: DictConfig, folder: Path) -> int:
 
 def _resolved(config: DictConfig) -> dict[str, Any]:
     try:
-        with config_limits.bounded():
+        with limits.bounded():
             resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         return cast(dict[str, Any], resolved)
     except OmegaConfBaseException as error:
@@ -174,7 +177,7 @@ def _resolved(config: DictConfig) -> dict[str, Any]:
 
 
 def _fit_keys(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in config.items() if key not in ("task", *configs.TASK_KEYS)}
+    return {key: value for key, value in config.items() if key not in ("task", *loading.TASK_KEYS)}
 
 
 def perform(given: DictConfig) -> int:
@@ -196,8 +199,8 @@ def perform(given: DictConfig) -> int:
 
 
 def _export(config: dict[str, Any], folder: Path) -> None:
-    from harness.export import export
     from harness.optimize.stable import for_sampling
+    from harness.store.export import export
 
     model, origin = _model(config)
     _require_priors_used(problem := build(model, origin))
@@ -215,7 +218,7 @@ def _report_again(location: Any) -> int:
     if (folder / ledger.FOLDER / "plan.json").is_file():
         conclude_sweep(folder)
     else:
-        run = store.load(folder)
+        run = load(folder)
         with Output(folder) as output:
             output.commit({"page": {"report.html": run_page(run)}})
         terminal.show_run(run)
@@ -223,13 +226,13 @@ def _report_again(location: Any) -> int:
 
 
 def conclude_sweep(folder: Path) -> int:
+    from harness.records.sweep import gather
     from harness.report.sweep_page import sweep_page
-    from harness.sweep import gather
 
     sweep = gather(folder, entries := ledger.entries(folder))
     groups = {
         "sweep": {"sweep.csv": to_csv(sweep.table()), "report.html": sweep_page(sweep)},
-        "verdict": {"sweep.json": store.to_json(sweep.record())},
+        "verdict": {"sweep.json": to_json(sweep.record())},
         "earlier": {},
     }
     with reruns.holding(folder) as output:

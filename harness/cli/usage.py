@@ -5,7 +5,7 @@ import textwrap
 
 import yaml
 
-from harness.paths import CONF
+from harness.system.paths import CONF
 
 
 def usage() -> str:

@@ -16,7 +16,7 @@ import pandas as pd
 
 from harness.data import r_tables
 from harness.errors import InputError, suggestion
-from harness.paths import CONF
+from harness.system.paths import CONF
 
 SEPARATORS = ",;\t| "
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

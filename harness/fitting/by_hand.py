@@ -21,7 +21,6 @@ from harness.errors import BackendError, InputError, suggestion
 from harness.fitting.contender import Live, read_names
 from harness.fitting.generated import variables_of
 from harness.fitting.offer import read_json, supplied, table_inputs
-from harness.fitting.progress import Progress
 from harness.fitting.sources import Sources
 from harness.model.evaluate import Scope, outputs, unconstrain
 from harness.model.tree import Model, unused
@@ -29,6 +28,7 @@ from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.spec.columns import Columns
 from harness.spec.schema import as_mapping, choice
+from harness.system.progress import Progress
 
 KEYS = ("path", "backend", "function", "data", "names", "parameters", "vectorize", "start")
 

@@ -23,10 +23,10 @@ from harness.arrays import Array
 from harness.backends import Backend, pool
 from harness.backends.protocol import Batch, Plan, Program
 from harness.errors import BackendError, InputError
-from harness.fitting.progress import Progress
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.spec.schema import as_mapping
+from harness.system.progress import Progress
 
 FIRST_DRAWS = 1000
 # Numbers held for one contender, and numbers that a worker returns at once.

@@ -2,9 +2,10 @@
 
 from harness import backends
 from harness.backends import Unsupported
+from harness.configs.checking import usual_backends
 from harness.errors import InputError
 from harness.model.tree import Model
-from harness.settings import Settings, usual_backends
+from harness.settings import Settings
 
 
 def _refusal(name: str, model: Model) -> str | None:

@@ -12,11 +12,11 @@ from harness.agreement.posterior import Posterior, Variable
 from harness.arrays import Array
 from harness.backends.protocol import Batch, Probe
 from harness.fitting.contender import Live
-from harness.fitting.progress import Progress
 from harness.model.evaluate import Scope, constrain, evaluate, outputs, unconstrain
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
+from harness.system.progress import Progress
 
 WARMUP, CAUTIOUS_WARMUP = 60, 200
 # Each retry's acceptance target, if the attempt before it diverged.

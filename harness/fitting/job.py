@@ -27,7 +27,6 @@ from harness.fitting.contender import Contender, Live, guarded
 from harness.fitting.entrants import sitting_out
 from harness.fitting.generated import Generated
 from harness.fitting.offer import read_json
-from harness.fitting.progress import Progress
 from harness.fitting.record import record
 from harness.optimize.stable import for_sampling
 from harness.optimize.tuning import Tuning, prepare
@@ -36,7 +35,8 @@ from harness.spec.build import build
 from harness.spec.columns import Columns
 from harness.spec.reading import read_table
 from harness.spec.schema import check_keys, read_spec
-from harness.store import Run
+from harness.store.run import Run
+from harness.system.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,8 @@ from harness.agreement.verdict import Verdict
 from harness.errors import explain, listed
 from harness.fitting.contender import Contender, Live
 from harness.fitting.generated import Generated
-from harness.store import FORMAT, SUMMARY_COLUMNS, Run
+from harness.records.run import FORMAT, SUMMARY_COLUMNS
+from harness.store.run import Run
 
 if TYPE_CHECKING:
     from harness.fitting.job import Job

@@ -9,9 +9,9 @@ import numpy as np
 from harness.agreement import audit, convergence, equivalence
 from harness.agreement.equivalence import Comparison
 from harness.fitting.contender import FIRST_DRAWS, Contender, Live, guarded
-from harness.fitting.progress import Progress
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
+from harness.system.progress import Progress
 
 MAX_ALARMS = 3
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from harness.cache import digest
-from harness.paths import cache_root
+from harness.system.cache import digest
+from harness.system.paths import cache_root
 
 
 def _content(path: Path) -> bytes:

@@ -15,7 +15,7 @@ from harness.errors import InputError
 from harness.fitting.contender import Contender, read_names
 from harness.settings import Settings
 from harness.spec.schema import choice
-from harness.store import Run, load
+from harness.store.run import Run, load
 
 
 def dependence_of(run: Run, name: str) -> Dependence | None:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness import saving
 from harness.fitting.capacity import require_disk
 from harness.fitting.job import Job
 from harness.fitting.record import files_of
 from harness.folders.output import Files, Output
-from harness.store import Run
+from harness.store import saving
+from harness.store.run import Run
 
 
 def fit_into(output: Output, job: Job, extras: Mapping[str, Files], **facts: Any) -> Run:

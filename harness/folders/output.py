@@ -20,7 +20,7 @@ from typing import Self
 from harness.errors import HarnessError, InputError, listed
 from harness.folders import manifest
 from harness.folders.manifest import MANIFEST, Manifest, checksum, is_plain_file
-from harness.writing import write_file
+from harness.folders.writing import write_file
 
 # A file's content, or a function that makes it when its turn comes.
 type Content = str | bytes | Callable[[], str | bytes | memoryview]

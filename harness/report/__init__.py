@@ -1,9 +1,9 @@
 """Shows stored runs: in the terminal, as a page, and in the forms that CI systems read."""
 
-from harness.store import Run
+from harness.records.run import RunRecord
 
 
-def documents(run: Run) -> dict[str, str]:
+def documents(run: RunRecord) -> dict[str, str]:
     from harness.report.ci import junit, markdown
     from harness.report.page import run_page
 

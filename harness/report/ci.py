@@ -1,12 +1,12 @@
 """A run as JUnit XML and as Markdown, for CI systems."""
 
 from harness.folders.notices import Case, escaped, suite
+from harness.records.run import RunRecord
 from harness.report import tables
 from harness.report.tables import Table
-from harness.store import Run
 
 
-def junit(run: Run) -> str:
+def junit(run: RunRecord) -> str:
     result = run.result
     cases: list[Case] = []
     for name, item in result["backends"].items():
@@ -28,7 +28,7 @@ def markdown_table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def markdown(run: Run) -> str:
+def markdown(run: RunRecord) -> str:
     result = run.result
     parts = [f"## {escaped(result['model'])}: {tables.headline(run)}"]
     parts += map(escaped, [*result["explanation"], *tables.caveats(run), *result["notes"]])

@@ -7,19 +7,19 @@ import numpy as np
 
 from harness import backends
 from harness.arrays import Array
+from harness.records.run import RunRecord
 from harness.report.svg import AMBER, GREY, SKY, Chart, Figure, extent
-from harness.store import Run
 
 MAX_OVERLAID = 12
 
 
-def colours(run: Run) -> dict[str, str]:
+def colours(run: RunRecord) -> dict[str, str]:
     others = itertools.cycle([AMBER, SKY, GREY, "#000000"])
     own = {name: backends.get(name).colour for name in backends.SHIPPED}
     return {name: own.get(name) or next(others) for name in run.result["backends"]}
 
 
-def _draws(run: Run, label: str) -> dict[str, Array]:
+def _draws(run: RunRecord, label: str) -> dict[str, Array]:
     posteriors = {name: run.posterior(name) for name in run.fitted}
     found = {
         name: p.draws[p.labels.index(label)] for name, p in posteriors.items() if label in p.labels
@@ -27,7 +27,7 @@ def _draws(run: Run, label: str) -> dict[str, Array]:
     return {name: x for name, x in found.items() if np.isfinite(x).all()}
 
 
-def overlay(run: Run, label: str) -> Figure | None:
+def overlay(run: RunRecord, label: str) -> Figure | None:
     draws, palette = _draws(run, label), colours(run)
     if not draws or all(len(np.unique(x.ravel()[:500])) < 3 for x in draws.values()):
         return None
@@ -50,7 +50,7 @@ def overlay(run: Run, label: str) -> Figure | None:
     return chart.figure(label)
 
 
-def overlays(run: Run) -> list[Figure]:
+def overlays(run: RunRecord) -> list[Figure]:
     worst = [
         g["quantity"]
         for g in run.result["comparison"]["gaps"]
@@ -66,7 +66,7 @@ def overlays(run: Run) -> list[Figure]:
     )
 
 
-def worst_gaps(run: Run) -> Figure | None:
+def worst_gaps(run: RunRecord) -> Figure | None:
     gaps = [
         g
         for g in run.result["comparison"]["gaps"][:10]
@@ -93,7 +93,7 @@ def worst_gaps(run: Run) -> Figure | None:
     )
 
 
-def phases(run: Run) -> Figure | None:
+def phases(run: RunRecord) -> Figure | None:
     timed = {
         name: item for name, item in run.result["backends"].items() if item["speed"] is not None
     }
@@ -119,7 +119,7 @@ def phases(run: Run) -> Figure | None:
     )
 
 
-def traces(run: Run) -> Iterator[Figure]:
+def traces(run: RunRecord) -> Iterator[Figure]:
     palette = colours(run)
     for name in run.fitted:
         posterior, own = run.posterior(name), run.summary[run.summary["backend"] == name]
@@ -137,5 +137,5 @@ def traces(run: Run) -> Iterator[Figure]:
         yield chart.figure(f"{name}: {posterior.labels[slowest]}{walker}")
 
 
-def legend(palette: Mapping[str, str], run: Run) -> list[tuple[str, str]]:
+def legend(palette: Mapping[str, str], run: RunRecord) -> list[tuple[str, str]]:
     return [(name, palette[name]) for name in run.fitted]

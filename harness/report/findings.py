@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness.errors import listed
+from harness.records.run import RunRecord
 from harness.report.tables import Table, interval, number, whole
-from harness.store import Run
 
 
-def descriptive(run: Run) -> Table:
+def descriptive(run: RunRecord) -> Table:
     keys, rows = ("mean", "sd", "min", "median", "max"), []
     for row in run.analysis.get("descriptive", ()):
         if "levels" in row:
@@ -32,7 +32,7 @@ def descriptive(run: Run) -> Table:
     )
 
 
-def coefficients(run: Run) -> Table:
+def coefficients(run: RunRecord) -> Table:
     fit, posterior = run.analysis.get("classical") or {}, run.estimates().to_dict("index")
     if fit and not fit["exists"]:
         reason = "No unique finite estimate exists: outcomes are separated, or columns collinear."
@@ -61,7 +61,7 @@ def coefficients(run: Run) -> Table:
     return Table("Coefficients", columns, rows, note * is_linear_probability)
 
 
-def fit_statistics(run: Run) -> Table:
+def fit_statistics(run: RunRecord) -> Table:
     fit = run.analysis.get("classical") or {}
     rows = [[name, statistic(name, value)] for name, value in fit.get("statistics", {}).items()]
     for title, test in fit.get("tests", {}).items():
@@ -87,7 +87,7 @@ def statistic(name: str, value: float | None) -> str:
     return whole(value) if name == "rows" else number(value, 10 if name in ("AIC", "BIC") else 0.1)
 
 
-def effect_rows(run: Run) -> list[dict[str, Any]]:
+def effect_rows(run: RunRecord) -> list[dict[str, Any]]:
     """Return the effects, each followed by the population's if it has one."""
     return [
         {"kind": effect["kind"], "label": effect["label"], "for": "", **row}
@@ -96,7 +96,7 @@ def effect_rows(run: Run) -> list[dict[str, Any]]:
     ]
 
 
-def effects(run: Run) -> Table:
+def effects(run: RunRecord) -> Table:
     found = effect_rows(run)
     has_maximum, has_whom = any("mle" in e for e in found), any(e["for"] for e in found)
     rows = [
@@ -110,7 +110,7 @@ def effects(run: Run) -> Table:
     return Table("Effects on the expected response", columns, rows, "", range(len(words)))
 
 
-def sensitivity(run: Run) -> Table:
+def sensitivity(run: RunRecord) -> Table:
     found = run.analysis.get("sensitivity") or {"quantities": [], "reliable": True, "pareto_k": 0}
     has_bounds = any(q.get("bounds") for q in found["quantities"])
     rows = [
@@ -140,7 +140,7 @@ def sensitivity(run: Run) -> Table:
     return Table("Sensitivity to the priors", columns, rows, note, text)
 
 
-def sensitivity_line(run: Run) -> str:
+def sensitivity_line(run: RunRecord) -> str:
     if not (found := run.analysis.get("sensitivity")):
         return ""
     if not found["reliable"]:
@@ -158,7 +158,7 @@ def sensitivity_line(run: Run) -> str:
     return "No quantity of interest is sensitive to its priors."
 
 
-def predictive(run: Run) -> Table:
+def predictive(run: RunRecord) -> Table:
     found = run.analysis.get("posterior_predictive") or {"checks": [], "response": ""}
     rows = [
         [
@@ -188,7 +188,7 @@ def predictive(run: Run) -> Table:
     )
 
 
-def unpooled(run: Run, name: str, most: int = 300) -> Table:
+def unpooled(run: RunRecord, name: str, most: int = 300) -> Table:
     posterior, own = run.estimates(), run.analysis["unpooled"][name]
     part = posterior[posterior.index.str.startswith(f"{name}[")].head(most)
     rows = []

@@ -6,10 +6,10 @@ from typing import Any
 
 import jinja2
 
+from harness.records.run import RunRecord
 from harness.report import figures, findings, study_figures, tables
 from harness.report.svg import Figure
 from harness.report.tables import Table
-from harness.store import Run
 
 _MEANINGS = {
     "agree": "The posteriors agree",
@@ -43,7 +43,7 @@ def render(sections: list[Section], **top: Any) -> str:
     return environment.from_string(template).render(sections=list(filter(None, sections)), **top)
 
 
-def _study(run: Run) -> list[Section]:
+def _study(run: RunRecord) -> list[Section]:
     found = run.analysis
     drawn: list[Figure | None] = (
         [study_figures.curves({"": found["curves"]})] if found.get("curves") else []
@@ -77,7 +77,7 @@ def _study(run: Run) -> list[Section]:
     ]
 
 
-def run_page(run: Run) -> str:
+def run_page(run: RunRecord) -> str:
     result, legend = run.result, figures.legend(figures.colours(run), run)
     data = (
         [f"Data: {result['data']['source']}, {result['data']['rows']:,} rows."]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
+from harness.records.run import RunRecord
 from harness.report.svg import (
     AMBER,
     BLUE,
@@ -20,7 +21,6 @@ from harness.report.svg import (
     extent,
     floats,
 )
-from harness.store import Run
 
 # The first few are not those of any backend.
 SERIES = ("#332288", AMBER, SKY, BLUE, ORANGE, GREEN, PINK, GREY)
@@ -76,7 +76,7 @@ def _forest(
     )
 
 
-def forests(run: Run) -> Iterator[Figure]:
+def forests(run: RunRecord) -> Iterator[Figure]:
     rows = run.estimates()
     vectors = [
         v

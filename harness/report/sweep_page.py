@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 import numpy as np
 
+from harness.records.run import RunRecord
+from harness.records.sweep import Sweep
 from harness.report import study_figures, sweep_tables
 from harness.report.page import Section, render
 from harness.report.svg import Chart, Figure, extent
-from harness.store import Run
-from harness.sweep import Sweep
 
 MAX_ROWS = 60
 _HEADLINES = {
@@ -76,7 +76,7 @@ def sweep_page(sweep: Sweep) -> str:
             quote(os.path.relpath(run.folder / "report.html", sweep.folder)),
         )
         for settings, run in sweep.jobs
-        if isinstance(run, Run) and run.folder
+        if isinstance(run, RunRecord) and run.folder
     ]
     sections = [
         Section(

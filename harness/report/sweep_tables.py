@@ -1,9 +1,9 @@
 """The tables of a sweep."""
 
+from harness.records.run import RunRecord
+from harness.records.sweep import Sweep, titled_effects
 from harness.report import findings
 from harness.report.tables import Table, gradient_time, headline, interval, number, speed_text
-from harness.store import Run
-from harness.sweep import Sweep, titled_effects
 
 
 def points(sweep: Sweep, most: int) -> Table:
@@ -132,7 +132,7 @@ def leave_one_out(sweep: Sweep) -> Table:
 
 
 def speeds(sweep: Sweep) -> Table:
-    runs = [(settings, run) for settings, run in sweep.jobs if isinstance(run, Run)]
+    runs = [(settings, run) for settings, run in sweep.jobs if isinstance(run, RunRecord)]
     rows = [
         [
             ", ".join(settings.values()),

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness import backends
 from harness.errors import listed
-from harness.store import Run
+from harness.records.run import RunRecord
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,11 @@ def interval(low: float | None, high: float | None, like: float | None = None) -
     return f"{number(low, like)} to {number(high, like)}"
 
 
-def headline(run: Run) -> str:
+def headline(run: RunRecord) -> str:
     return run.verdict or {0: "converged", 1: "failed"}.get(run.exit_status, "unconverged")
 
 
-def columns_read(run: Run, most: int | None = None) -> Table:
+def columns_read(run: RunRecord, most: int | None = None) -> Table:
     roles = (run.result["data"] or {}).get("columns", [])
     rows = [(x["column"], x["kind"], x["reference"] or "", x["detail"]) for x in roles]
     more = len(rows) - len(rows[:most])
@@ -62,7 +62,7 @@ def columns_read(run: Run, most: int | None = None) -> Table:
     )
 
 
-def priors(run: Run) -> Table:
+def priors(run: RunRecord) -> Table:
     spec = run.result["spec"] or {"quantities": [], "prior": {}}
     rows = [
         (
@@ -84,7 +84,7 @@ def priors(run: Run) -> Table:
     )
 
 
-def estimates(run: Run, most: int, detailed: bool = False) -> Table:
+def estimates(run: RunRecord, most: int, detailed: bool = False) -> Table:
     """The first converged contender's estimates, beside the other contenders' means."""
     first = run.estimates()
     spec = run.result["spec"]
@@ -136,7 +136,7 @@ def speed_of(item: Mapping[str, Any]) -> float | None:
     )
 
 
-def speed_text(run: Run, name: str) -> str:
+def speed_text(run: RunRecord, name: str) -> str:
     item = run.result["backends"][name]
     if run.verdict == "disagree" and run.result["odd_one_out"] in (None, name):
         return "none: it disagrees"
@@ -150,7 +150,7 @@ def gradient_time(item: Mapping[str, Any]) -> str:
     return number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1))
 
 
-def _winner(run: Run) -> str:
+def _winner(run: RunRecord) -> str:
     timed = {
         name: item["repeat_speeds"]
         for name, item in run.result["backends"].items()
@@ -169,7 +169,7 @@ def _winner(run: Run) -> str:
     )
 
 
-def speeds(run: Run) -> Table:
+def speeds(run: RunRecord) -> Table:
     items = {
         name: item for name, item in run.result["backends"].items() if item["speed"] is not None
     }
@@ -200,7 +200,7 @@ def _traits(item: Mapping[str, Any]) -> tuple[bool, str]:
     return backend.compile_cost > 0, backend.counts
 
 
-def costs(run: Run) -> Table:
+def costs(run: RunRecord) -> Table:
     items = {name: x for name, x in run.result["backends"].items() if x["speed"] is not None}
     rows = [
         [
@@ -225,7 +225,7 @@ def costs(run: Run) -> Table:
     return Table("Cost", columns, rows, note, (0, 1))
 
 
-def diagnostics(run: Run) -> Table:
+def diagnostics(run: RunRecord) -> Table:
     rows = [
         [
             name,
@@ -247,7 +247,7 @@ def diagnostics(run: Run) -> Table:
     )
 
 
-def gaps(run: Run, most: int) -> Table:
+def gaps(run: RunRecord, most: int) -> Table:
     rows = [
         [
             g["quantity"],
@@ -270,7 +270,7 @@ def gaps(run: Run, most: int) -> Table:
     )
 
 
-def caveats(run: Run) -> list[str]:
+def caveats(run: RunRecord) -> list[str]:
     """Return what a reader must know about what was, and was not, compared."""
     comparison, lines = run.result["comparison"], []
     for name, item in run.result["backends"].items():

@@ -11,13 +11,13 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from harness.fitting.progress import Progress
+from harness.records.run import RunRecord
 from harness.report import findings, tables
 from harness.report.tables import Table, headline
-from harness.store import Run
+from harness.system.progress import Progress
 
 if TYPE_CHECKING:
-    from harness.sweep import Sweep
+    from harness.records.sweep import Sweep
 
 __all__ = ["Display", "headline", "show_run", "show_sweep"]
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold red", 4: "bold yellow"}
@@ -77,7 +77,7 @@ def _say(console: Console, lines: list[str], style: str = "") -> None:
         console.print(_text(line, style), soft_wrap=True)
 
 
-def show_run(run: Run) -> None:
+def show_run(run: RunRecord) -> None:
     console, result = _console(), run.result
     _say(console, [result["title"]], "bold")
     if result["spec"]:

@@ -4,14 +4,16 @@ import json
 
 import numpy as np
 
-from harness import analysis, configs, store
+from harness import analysis
 from harness.agreement.posterior import Posterior, Variable
+from harness.configs import loading
+from harness.configs.checking import read_settings
 from harness.model.evaluate import constrain, outputs
 from harness.optimize.stable import stabilised
-from harness.settings import read_settings
+from harness.records.run import to_json
 from tests.support import problem
 
-SETTINGS = configs.default_settings("tuned", ["emcee"])
+SETTINGS = loading.default_settings("tuned", ["emcee"])
 
 
 def analysed(config, frame, seed=0, count=200, spread=0.3, **settings):
@@ -26,6 +28,6 @@ def analysed(config, frame, seed=0, count=200, spread=0.3, **settings):
         for o in model.outputs
     }
     posterior = Posterior.of({v: x[None, None] for v, x in values.items()}, None, False)
-    chosen = read_settings(configs.merged(SETTINGS, settings))
+    chosen = read_settings(loading.merged(SETTINGS, settings))
     found = analysis.analyse(built, requests, stabilised(model), posterior, chosen)
-    return json.loads(store.to_json(found)), {v.label: x for v, x in values.items()}
+    return json.loads(to_json(found)), {v.label: x for v, x in values.items()}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import harness
-from harness import cache
+from harness.system import cache
 from tests.support import COUNTS, QUICK, assert_mean, assert_sd, loaded, rows, shipped
 
 MEANS = {"parameters": {"m": "normal(0, 1, by=g)"}, "likelihood": {"y": "normal(m[g], 1)"}}

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from harness.hmda import STATES
+from harness.mortgages.hmda import STATES
 from tests.benchmarks.measuring import process, ratio
 from tests.support import command
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import harness
 from harness.report.ci import markdown_table
 from harness.report.tables import Table
-from harness.settings import available_cores
+from harness.system.cores import available_cores
 from tests.calibration import known, synthetic
 from tests.support import QUICK, ROOT
 

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import signal
 
-from harness import configs
 from harness.agreement import verdict
 from harness.agreement.posterior import Posterior, Variable
 from harness.backends.protocol import Batch, Program
+from harness.configs import loading
+from harness.configs.checking import read_settings
 from harness.fitting import rounds
 from harness.fitting.contender import Live
-from harness.fitting.progress import Progress
-from harness.settings import read_settings
+from harness.system.progress import Progress
 
 FAULTS = ("mean", "sd", "correlation")
 
@@ -43,7 +43,7 @@ class Synthetic(Live):
 
 def trial(seed, size, fault=None, count=2):
     """Return the verdict on `count` contenders, of which the last has the fault."""
-    settings = read_settings(configs.default_settings("tuned", []) | {"seed": seed})
+    settings = read_settings(loading.default_settings("tuned", []) | {"seed": seed})
     phis = np.random.default_rng(seed).uniform(-0.2, 0.6, count)
     contenders = [
         Synthetic(f"c{i}", settings, size, phi, fault if i == count - 1 else None)

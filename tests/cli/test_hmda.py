@@ -3,8 +3,8 @@ import zipfile
 import pandas as pd
 import pytest
 
-from harness import hmda
 from harness.errors import InputError
+from harness.mortgages import hmda
 from tests.support import cli
 
 # Action, race, state's FIPS code and letters, county, and how many such rows.

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import harness
-from harness.paths import cache_root
+from harness.system.paths import cache_root
 from tests.support import COUNTS, ROOT, cli, command, result_of
 
 QUICK = ("backend=emcee", "sensitivity=false")
@@ -134,7 +134,7 @@ def test_the_api_needs_no_main_guard_and_no_command_line(tmp_path):
     )
     (tmp_path / "script.py").write_text(
         script
-        + "print(run.exit_status, 'harness.cli' in sys.modules, 'harness.hmda' in sys.modules)"
+        + "print(run.exit_status, 'harness.cli' in sys.modules, 'harness.mortgages' in sys.modules)"
     )
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True

@@ -7,7 +7,7 @@ import yaml
 
 import harness
 from harness.cli import ledger
-from harness.sweep import Point, Sweep
+from harness.records.sweep import Point, Sweep
 from tests.support import QUICK, cli, command, result_of, rows, shipped
 
 SMALL = ("-m", "model=boston_lpm_2", "sensitivity=false")

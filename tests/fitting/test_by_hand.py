@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.export import export
 from harness.optimize import tuning
+from harness.store.export import export
 from tests.support import QUICK, ROOT
 
 pytestmark = pytest.mark.xdist_group("ports")

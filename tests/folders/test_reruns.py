@@ -88,7 +88,7 @@ def test_a_file_that_appears_during_the_fit_costs_neither(tmp_path, monkeypatch)
         if "sampling" in text:
             (tmp_path / "summary.csv").write_text("mine")
 
-    monkeypatch.setattr("harness.fitting.progress.Progress.step", step)
+    monkeypatch.setattr("harness.system.progress.Progress.step", step)
     with pytest.raises(harness.InputError, match="The new run is in"):
         fit(tmp_path)
     assert (tmp_path / "summary.csv").read_text() == "mine"

@@ -6,9 +6,9 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import harness
-from harness import configs
+from harness.configs import loading
 from harness.errors import InputError
-from harness.paths import CONF
+from harness.system.paths import CONF
 from tests.support import cli
 
 
@@ -96,7 +96,7 @@ def test_python_composes_defaults_as_hydra_does(tmp_path, defaults, scale):
     path = write(tmp_path, **FILES, mine=own + "note: ${model.prior.coef_scale} and ${seed}")
     with initialize_config_dir(str(CONF), version_base="1.3"):
         theirs = compose("config", [f"hydra.searchpath=['file://{tmp_path}']", "model=mine"])
-        ours = configs.load(path)
+        ours = loading.load(path)
     assert ours == OmegaConf.to_container(theirs.model, resolve=True) | {"name": "mine"}
     assert ours["prior"]["coef_scale"] == scale
 
@@ -104,7 +104,7 @@ def test_python_composes_defaults_as_hydra_does(tmp_path, defaults, scale):
 def test_a_models_file_may_be_anywhere(tmp_path):
     (tmp_path / "wide.yaml").write_text(FILES["wide"])
     (path := tmp_path / "my model (2).yml").write_text("defaults: [boston_lpm_1, wide]")
-    found = configs.load(path, {"link": "log"})
+    found = loading.load(path, {"link": "log"})
     assert (found["name"], found["prior"], found["link"]) == (path.stem, {"coef_scale": 50}, "log")
 
 
@@ -122,4 +122,4 @@ def test_a_models_file_may_be_anywhere(tmp_path):
 )
 def test_what_python_cannot_compose_is_named(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
-        configs.load(write(tmp_path, **files))
+        loading.load(write(tmp_path, **files))

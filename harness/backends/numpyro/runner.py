@@ -20,8 +20,8 @@ from jax.experimental import serialize_executable
 
 from harness.arrays import Array
 from harness.backends.protocol import Batch, Densities, Plan, Probe, Program, nuts_batch
-from harness.cache import built, digest, machine
 from harness.optimize import bend
+from harness.system.cache import built, digest, machine
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")

@@ -3,7 +3,7 @@
 import os
 
 from harness.backends.declaration import Backend
-from harness.paths import cache_root
+from harness.system.paths import cache_root
 
 
 def _environment() -> dict[str, str]:

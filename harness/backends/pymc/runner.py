@@ -18,10 +18,10 @@ from harness.backends.protocol import Batch, Densities, Plan, Probe, Program, nu
 from harness.backends.pymc.graph import Graph
 from harness.backends.pymc.native import Native
 from harness.backends.pymc.samplers import Chain, Start, with_nutpie, with_own_nuts
-from harness.cache import built, digest, machine
 from harness.errors import BackendError
 from harness.optimize import bend
 from harness.optimize.gaussian import Gaussian
+from harness.system.cache import built, digest, machine
 
 STOCK_WARMUP = {"nutpie": 400, "pymc": 1000}
 _KEPT = 8

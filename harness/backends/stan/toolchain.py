@@ -15,9 +15,9 @@ from typing import Any
 
 import cmdstanpy
 
-from harness.cache import built, digest
 from harness.errors import BackendError
-from harness.paths import cache_root
+from harness.system.cache import built, digest
+from harness.system.paths import cache_root
 
 PACKAGE = "cmdstan>=2.39,<2.40"
 OLDEST = (2, 37)

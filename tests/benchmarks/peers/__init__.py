@@ -1,4 +1,4 @@
-from harness.settings import available_cores
+from harness.system.cores import available_cores
 
 CHAINS, CORES = 4, available_cores()
 # Each library's variants, its default first.

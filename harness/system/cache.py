@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from harness.paths import cache_root
+from harness.system.paths import cache_root
 
 
 def digest(*parts: object) -> str:

@@ -19,9 +19,9 @@ from pyarrow import csv as arrow_csv
 
 from harness.errors import InputError
 from harness.folders.output import Output
-from harness.settings import available_cores
+from harness.folders.writing import to_csv
 from harness.spec.schema import choice
-from harness.writing import to_csv
+from harness.system.cores import available_cores
 
 RACES = {"native": 1, "asian": 2, "black": 3, "pacific": 4, "white": 5}
 # The actions that count as approved, and as denied.

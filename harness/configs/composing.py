@@ -24,7 +24,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from harness.errors import InputError
-from harness.paths import CONF
+from harness.system.paths import CONF
 
 
 def refuse_hidden(own: Path, name: str) -> None:

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness import store
 from harness.agreement import convergence, equivalence, verdict
 from harness.agreement.parity import Parity
 from harness.agreement.verdict import Standing, Verdict
 from harness.errors import InputError
+from harness.records.run import FORMAT, SUMMARY_COLUMNS, RunRecord
 from harness.settings import Check, Margins
-from harness.store import Run
 
 # A shift counts as real when it is this many Monte Carlo errors, and as large from this many sds.
 NOTICEABLE, LARGE = 4, 0.5
@@ -28,7 +27,7 @@ WIDER = 1.25
 _NAMES = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
 
 
-def titled_effects(run: Run) -> dict[str, dict[str, Any]]:
+def titled_effects(run: RunRecord) -> dict[str, dict[str, Any]]:
     """Return a run's effects under titles that none of its other quantities has."""
     taken, found = set(run.summary["parameter"]), {}
     for effect in run.analysis.get("effects", ()):
@@ -44,7 +43,7 @@ class Point:
     """The jobs that share every setting but the backend."""
 
     settings: dict[str, str]
-    runs: list[Run] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     @property
@@ -97,7 +96,7 @@ class Point:
         )
 
     @cached_property
-    def run(self) -> Run | None:
+    def run(self) -> RunRecord | None:
         """The first run with a converged fit, whose estimates stand for the point."""
         return next((run for run in self.runs if run.converged), None)
 
@@ -155,7 +154,7 @@ class Sweep:
     keys: list[str]
     points: list[Point]
     # Each job's swept settings, with its run or its error.
-    jobs: list[tuple[dict[str, str], Run | str]]
+    jobs: list[tuple[dict[str, str], RunRecord | str]]
 
     @property
     def exit_status(self) -> int:
@@ -246,17 +245,19 @@ class Sweep:
 
     def table(self) -> pd.DataFrame:
         parts = [
-            (settings, run.summary.copy()) for settings, run in self.jobs if isinstance(run, Run)
+            (settings, run.summary.copy())
+            for settings, run in self.jobs
+            if isinstance(run, RunRecord)
         ]
         for settings, part in parts:
             for position, key in enumerate(self.keys):
                 part.insert(position, key, settings[key])
-        empty = pd.DataFrame(columns=[*self.keys, *store.SUMMARY_COLUMNS])
+        empty = pd.DataFrame(columns=[*self.keys, *SUMMARY_COLUMNS])
         return pd.concat([part for _, part in parts if len(part)] or [empty], ignore_index=True)
 
     def record(self) -> dict[str, Any]:
         return {
-            "format": store.FORMAT,
+            "format": FORMAT,
             "exit_status": self.exit_status,
             "answer": self.answer,
             "points": [
@@ -292,14 +293,14 @@ def _shift(key: str, quantity: str, first: Point, second: Point) -> Shift:
 
 def gather(folder: Path, entries: list[dict[str, Any]]) -> Sweep:
     points: dict[tuple[str, ...], Point] = {}
-    jobs: list[tuple[dict[str, str], Run | str]] = []
+    jobs: list[tuple[dict[str, str], RunRecord | str]] = []
     for entry in entries:
         settings = {key: value for key, value in entry["settings"].items() if key != "backend"}
         point = points.setdefault(tuple(settings.values()), Point(settings))
         try:
             if "error" in entry:
                 raise InputError(entry["error"])
-            point.runs.append(run := store.load(folder / entry["folder"]))
+            point.runs.append(run := RunRecord.read(folder / entry["folder"]))
             jobs.append((entry["settings"], run))
         except InputError as error:
             point.errors.append(str(error))

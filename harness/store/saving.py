@@ -10,9 +10,9 @@ from functools import partial
 from harness.errors import HarnessError, explain
 from harness.folders.attempt import withdraw
 from harness.folders.output import Content, Files, Occupied, Output, as_bytes
+from harness.folders.writing import to_csv
+from harness.records.run import RESULT, RunRecord, to_json
 from harness.report import documents
-from harness.store import RESULT, Run, to_json
-from harness.writing import to_csv
 
 # The subfolder for a failed rerun, which may not take the place of earlier draws.
 FAILED = "failed"
@@ -20,7 +20,7 @@ FOR_CI = ("junit.xml", "summary.md")
 ALWAYS = ("summary.csv", "analysis.json", "report.html", RESULT, *FOR_CI)
 
 
-def _contents(run: Run, pages: Mapping[str, str]) -> dict[str, Content]:
+def _contents(run: RunRecord, pages: Mapping[str, str]) -> dict[str, Content]:
     tables = {"summary.csv": to_csv(run.summary), "analysis.json": json.dumps(run.analysis)}
     files = {**run.files, **{name: as_bytes(text) for name, text in {**tables, **pages}.items()}}
     sizes = {name: len(content) for name, content in files.items()}
@@ -38,14 +38,14 @@ def _contents(run: Run, pages: Mapping[str, str]) -> dict[str, Content]:
     }
 
 
-def _store_beside(run: Run, output: Output, pages: Mapping[str, str]) -> None:
+def _store_beside(run: RunRecord, output: Output, pages: Mapping[str, str]) -> None:
     files = {f"{FAILED}/{name}": content for name, content in _contents(run, pages).items()}
     withdraw(output, " ".join([*run.result["explanation"], f"See {FAILED}/."]))
     output.commit({FAILED: files})
     run.folder = output.folder / FAILED
 
 
-def save(run: Run, output: Output, extras: Mapping[str, Files] | None = None) -> None:
+def save(run: RunRecord, output: Output, extras: Mapping[str, Files] | None = None) -> None:
     for name in run.fitted:
         run.posterior(name)
     try:
@@ -66,7 +66,7 @@ def save(run: Run, output: Output, extras: Mapping[str, Files] | None = None) ->
         run.folder = output.folder
 
 
-def save_fresh(run: Run, output: Output, extras: Mapping[str, Files]) -> None:
+def save_fresh(run: RunRecord, output: Output, extras: Mapping[str, Files]) -> None:
     """Store a run that has no other home, even if a file has come in its way during the fit."""
     try:
         save(run, output, extras)

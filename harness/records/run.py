@@ -1,4 +1,4 @@
-"""A finished run, and the folder that it is stored in."""
+"""All that a finished run holds, and how it is read from its folder."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from harness.agreement.posterior import Posterior
 from harness.errors import InputError, suggestion
-from harness.folders.attempt import output_for
 from harness.folders.output import recover
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def to_json(value: Any) -> str:
 
 
 @dataclass(eq=False, repr=False)
-class Run:
+class RunRecord:
     """The outcome of fitting one model. `result` holds what result.json does."""
 
     result: dict[str, Any]
@@ -101,7 +100,7 @@ class Run:
         return self.summary[self.summary["backend"] == name].set_index("parameter")
 
     def posterior(self, name: str, keep: bool = True) -> Posterior:
-        from harness import netcdf
+        from harness.records import netcdf
 
         if name not in self.fitted:
             raise InputError(f"The run has no draws of {name!r}.{suggestion(name, self.fitted)}")
@@ -114,7 +113,7 @@ class Run:
 
     def draws(self, name: str | None = None) -> xr.DataTree:
         """Return a contender's draws for ArviZ; by default, the first one's."""
-        from harness import netcdf
+        from harness.records import netcdf
 
         name = name or next(iter(self.fitted), "any backend")
         return netcdf.to_tree(
@@ -126,45 +125,37 @@ class Run:
         if self.verdict != "agree":
             raise AssertionError(repr(self))
 
-    def save(self, folder: str | Path) -> None:
-        """Store the run. It replaces only an earlier run's files, and only unedited ones."""
-        from harness.saving import save
-
-        with output_for(folder, self.inputs) as output:
-            save(self, output)
+    @classmethod
+    def read(cls, folder: str | Path) -> Self:
+        folder = Path(folder).expanduser()
+        recover(folder)
+        if not (folder / RESULT).is_file():
+            raise InputError(f"{folder} holds no finished run: it has no {RESULT}.")
+        try:
+            result = json.loads((folder / RESULT).read_bytes())
+            if result["format"] > FORMAT:
+                raise InputError(
+                    f"{folder} has format {result['format']}. Upgrade ppl-harness to open it."
+                )
+            text = dict.fromkeys(["backend", "parameter"], lambda cell: cell.removeprefix("'"))
+            summary = pd.read_csv(folder / "summary.csv", converters=text)
+            sizes = result.pop("files")
+            for name in (f"{key}.nc" for key in result["backends"] if f"{key}.nc" in sizes):
+                if (folder / name).stat().st_size != sizes[name]:
+                    raise ValueError(f"{name} is not the size that was written")
+            kept = [name for name in sizes if name.startswith(("programs/", "model/", "used_"))]
+            files = {name: (folder / name).read_bytes() for name in kept}
+            return cls(
+                result,
+                summary,
+                json.loads((folder / "analysis.json").read_bytes()),
+                files,
+                folder=folder.absolute(),
+                _stamps={name: _stamp(folder / name) for name in sizes if name.endswith(".nc")},
+            )
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"The run in {folder} is damaged: {error}") from error
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
-
-
-def load(folder: str | Path) -> Run:
-    """Open a stored run. Draws are read when first asked for."""
-    folder = Path(folder).expanduser()
-    recover(folder)
-    if not (folder / RESULT).is_file():
-        raise InputError(f"{folder} holds no finished run: it has no {RESULT}.")
-    try:
-        result = json.loads((folder / RESULT).read_bytes())
-        if result["format"] > FORMAT:
-            raise InputError(
-                f"{folder} has format {result['format']}. Upgrade ppl-harness to open it."
-            )
-        text = dict.fromkeys(["backend", "parameter"], lambda cell: cell.removeprefix("'"))
-        summary = pd.read_csv(folder / "summary.csv", converters=text)
-        sizes = result.pop("files")
-        for name in (f"{key}.nc" for key in result["backends"] if f"{key}.nc" in sizes):
-            if (folder / name).stat().st_size != sizes[name]:
-                raise ValueError(f"{name} is not the size that was written")
-        kept = [name for name in sizes if name.startswith(("programs/", "model/", "used_"))]
-        files = {name: (folder / name).read_bytes() for name in kept}
-        return Run(
-            result,
-            summary,
-            json.loads((folder / "analysis.json").read_bytes()),
-            files,
-            folder=folder.absolute(),
-            _stamps={name: _stamp(folder / name) for name in sizes if name.endswith(".nc")},
-        )
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The run in {folder} is damaged: {error}") from error

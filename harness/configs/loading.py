@@ -9,10 +9,11 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from harness import backends, config_limits
+from harness import backends
+from harness.configs import limits
+from harness.configs.checking import usual_backends
 from harness.errors import InputError, suggestion
-from harness.paths import CONF
-from harness.settings import usual_backends
+from harness.system.paths import CONF
 
 # Keys of conf/config.yaml that belong to tasks other than fitting.
 TASK_KEYS = ("run", "hmda")
@@ -27,10 +28,10 @@ def shipped(group: str, name: str) -> Path:
 
 def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Return the model in a file as the command line composes it, under the overrides."""
-    from harness.composing import compose
+    from harness.configs.composing import compose
 
     try:
-        with config_limits.bounded():
+        with limits.bounded():
             if not isinstance(OmegaConf.load(path), DictConfig):
                 raise InputError(f"{path} must hold `key: value` lines.")
             config = compose(path)
@@ -41,7 +42,7 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, An
             del config["hydra"]
             whole = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     except RecursionError:
-        raise InputError(f"{path}: {config_limits.INCLUDES_ITSELF}") from None
+        raise InputError(f"{path}: {limits.INCLUDES_ITSELF}") from None
     except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
     usual = default_settings("tuned", ["all"])
@@ -100,7 +101,7 @@ def default_settings(sampler: str, names: Iterable[str]) -> dict[str, Any]:
 
 def builtin(value: Any) -> Any:
     """Return a config with NumPy's scalars and arrays, paths and tuples as YAML would hold them."""
-    config_limits.check(value)
+    limits.check(value)
     return _builtin(value)
 
 

@@ -1,0 +1,1 @@
+"""Reads the YAML configs, and checks the settings in them."""

@@ -1,0 +1,1 @@
+"""Writes runs and exported programs to folders."""
