@@ -12,10 +12,10 @@ import yaml
 
 from harness import backends
 from harness.errors import InputError
-from harness.paths import CONF
 from harness.settings import Check, Margins, Sampler, Settings
 from harness.spec.schema import as_mapping, check_keys, choice
 from harness.system.cores import available_cores
+from harness.system.paths import CONF
 
 
 @cache
