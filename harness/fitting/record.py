@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import yaml
@@ -15,11 +15,9 @@ from harness.agreement.verdict import Verdict
 from harness.errors import explain, listed
 from harness.fitting.contender import Contender, Live
 from harness.fitting.generated import Generated
+from harness.fitting.preparation import Preparation
 from harness.records.run import FORMAT, SUMMARY_COLUMNS
 from harness.store.run import Run
-
-if TYPE_CHECKING:
-    from harness.fitting.job import Job
 
 
 def _summary(name: str, posterior: Posterior) -> pd.DataFrame:
@@ -40,7 +38,7 @@ def _dependence_path(contender: Contender) -> str:
     return f"model/dependence{suffix}.npz"
 
 
-def files_of(job: Job) -> dict[str, bytes]:
+def files_of(job: Preparation) -> dict[str, bytes]:
     files = {_dependence_path(c): c.dependence.to_bytes() for c in job.contenders if c.dependence}
     for contender in job.live:
         path, program = _program_path(contender), contender.program
@@ -63,7 +61,7 @@ def files_of(job: Job) -> dict[str, bytes]:
     return files
 
 
-def _analyse(job: Job) -> tuple[dict[str, Any], list[str]]:
+def _analyse(job: Preparation) -> tuple[dict[str, Any], list[str]]:
     """Return the findings, and what went wrong."""
     sound = [
         c.posterior
@@ -79,7 +77,9 @@ def _analyse(job: Job) -> tuple[dict[str, Any], list[str]]:
         return {}, [f"The analyses failed, though the draws are kept: {explain(error)}"]
 
 
-def record(job: Job, comparison: Comparison, verdict: Verdict, provenance: dict[str, Any]) -> Run:
+def record(
+    job: Preparation, comparison: Comparison, verdict: Verdict, provenance: dict[str, Any]
+) -> Run:
     posteriors = {c.name: c.posterior for c in job.contenders if c.posterior}
     shared = set(shared_keys(posteriors))
     unmatched = {

@@ -3,7 +3,7 @@
 from harness.folders.notices import Case, escaped, suite
 from harness.records.run import RunRecord
 from harness.report import tables
-from harness.report.tables import Table
+from harness.report.tables import TextTable
 
 
 def junit(run: RunRecord) -> str:
@@ -22,7 +22,7 @@ def junit(run: RunRecord) -> str:
     return suite(result["model"], cases)
 
 
-def markdown_table(table: Table) -> str:
+def markdown_table(table: TextTable) -> str:
     rule = [":--" if i in table.text else "--:" for i in range(len(table.columns))]
     rows = [map(escaped, table.columns), rule, *(map(escaped, row) for row in table.rows)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

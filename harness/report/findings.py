@@ -6,10 +6,10 @@ from typing import Any
 
 from harness.errors import listed
 from harness.records.run import RunRecord
-from harness.report.tables import Table, interval, number, whole
+from harness.report.tables import TextTable, interval, number, whole
 
 
-def descriptive(run: RunRecord) -> Table:
+def descriptive(run: RunRecord) -> TextTable:
     keys, rows = ("mean", "sd", "min", "median", "max"), []
     for row in run.analysis.get("descriptive", ()):
         if "levels" in row:
@@ -23,7 +23,7 @@ def descriptive(run: RunRecord) -> Table:
         else:
             rows.append([row["column"], *(number(row[key]) for key in keys), ""])
     width = 7 if any(row[-1] for row in rows) else 6
-    return Table(
+    return TextTable(
         "The columns used",
         ["column", *keys, "labels"][:width],
         [row[:width] for row in rows],
@@ -32,11 +32,11 @@ def descriptive(run: RunRecord) -> Table:
     )
 
 
-def coefficients(run: RunRecord) -> Table:
+def coefficients(run: RunRecord) -> TextTable:
     fit, posterior = run.analysis.get("classical") or {}, run.estimates().to_dict("index")
     if fit and not fit["exists"]:
         reason = "No unique finite estimate exists: outcomes are separated, or columns collinear."
-        return Table("Maximum likelihood", [""], [[reason]])
+        return TextTable("Maximum likelihood", [""], [[reason]])
     rows = [
         [
             label,
@@ -58,10 +58,10 @@ def coefficients(run: RunRecord) -> Table:
         " so tends to understate: go by the robust error."
     )
     columns = ["", "posterior mean", "posterior sd", "maximum likelihood", "robust (HC1) error"]
-    return Table("Coefficients", columns, rows, note * is_linear_probability)
+    return TextTable("Coefficients", columns, rows, note * is_linear_probability)
 
 
-def fit_statistics(run: RunRecord) -> Table:
+def fit_statistics(run: RunRecord) -> TextTable:
     fit = run.analysis.get("classical") or {}
     rows = [[name, statistic(name, value)] for name, value in fit.get("statistics", {}).items()]
     for title, test in fit.get("tests", {}).items():
@@ -76,7 +76,7 @@ def fit_statistics(run: RunRecord) -> Table:
         rows.append(
             [f"rows with Pareto k above {_limit(loo)}, or with none", str(loo["unreliable_rows"])]
         )
-    return Table("Fit", ["", ""], rows)
+    return TextTable("Fit", ["", ""], rows)
 
 
 def _limit(found: Mapping[str, Any]) -> str:
@@ -96,7 +96,7 @@ def effect_rows(run: RunRecord) -> list[dict[str, Any]]:
     ]
 
 
-def effects(run: RunRecord) -> Table:
+def effects(run: RunRecord) -> TextTable:
     found = effect_rows(run)
     has_maximum, has_whom = any("mle" in e for e in found), any(e["for"] for e in found)
     rows = [
@@ -107,10 +107,10 @@ def effects(run: RunRecord) -> Table:
     ]
     words = ["", "", *["for"] * has_whom]
     columns = [*words, "mean", "95% interval", *["MLE", "HC1 error"] * has_maximum]
-    return Table("Effects on the expected response", columns, rows, "", range(len(words)))
+    return TextTable("Effects on the expected response", columns, rows, "", range(len(words)))
 
 
-def sensitivity(run: RunRecord) -> Table:
+def sensitivity(run: RunRecord) -> TextTable:
     found = run.analysis.get("sensitivity") or {"quantities": [], "reliable": True, "pareto_k": 0}
     has_bounds = any(q.get("bounds") for q in found["quantities"])
     rows = [
@@ -137,7 +137,7 @@ def sensitivity(run: RunRecord) -> Table:
         )
     columns = ["", "prior", *["bounds"] * has_bounds, "likelihood", "reading", "priors that matter"]
     text = (0, len(columns) - 2, len(columns) - 1)
-    return Table("Sensitivity to the priors", columns, rows, note, text)
+    return TextTable("Sensitivity to the priors", columns, rows, note, text)
 
 
 def sensitivity_line(run: RunRecord) -> str:
@@ -158,7 +158,7 @@ def sensitivity_line(run: RunRecord) -> str:
     return "No quantity of interest is sensitive to its priors."
 
 
-def predictive(run: RunRecord) -> Table:
+def predictive(run: RunRecord) -> TextTable:
     found = run.analysis.get("posterior_predictive") or {"checks": [], "response": ""}
     rows = [
         [
@@ -180,7 +180,7 @@ def predictive(run: RunRecord) -> Table:
         note += f" {share:.2%} of the values could not be simulated, and keep their observed ones."
     if found.get("coverage") is not None:
         note += f" {found['coverage']:.0%} of the rows lie in their 95% predictive intervals."
-    return Table(
+    return TextTable(
         f"Posterior predictive check of {found['response']}",
         ["", "observed", "95% of simulations", "p", ""],
         rows,
@@ -188,7 +188,7 @@ def predictive(run: RunRecord) -> Table:
     )
 
 
-def unpooled(run: RunRecord, name: str, most: int = 300) -> Table:
+def unpooled(run: RunRecord, name: str, most: int = 300) -> TextTable:
     posterior, own = run.estimates(), run.analysis["unpooled"][name]
     part = posterior[posterior.index.str.startswith(f"{name}[")].head(most)
     rows = []
@@ -198,7 +198,7 @@ def unpooled(run: RunRecord, name: str, most: int = 300) -> Table:
         bounds = interval(-math.inf if low is None else low, math.inf if high is None else high, sd)
         rows.append([*pooled, "unbounded" if estimate is None else number(estimate, sd), bounds])
     note = f"analysis.json has all {len(own['low']):,}." * (len(own["low"]) > most)
-    return Table(
+    return TextTable(
         f"{name}, group by group",
         ["", "pooled", "95% interval", "unpooled", "95% profile interval"],
         rows,

@@ -9,7 +9,7 @@ import jinja2
 from harness.records.run import RunRecord
 from harness.report import figures, findings, study_figures, tables
 from harness.report.svg import Figure
-from harness.report.tables import Table
+from harness.report.tables import TextTable
 
 _MEANINGS = {
     "agree": "The posteriors agree",
@@ -28,9 +28,9 @@ class Section:
     code: list[str] = field(default_factory=list)
     legend: list[tuple[str, str]] = field(default_factory=list)
     figures: list[Figure | None] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[TextTable] = field(default_factory=list)
     # Long tables, which start closed.
-    folded: list[Table] = field(default_factory=list)
+    folded: list[TextTable] = field(default_factory=list)
     programs: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:

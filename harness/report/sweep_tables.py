@@ -3,10 +3,10 @@
 from harness.records.run import RunRecord
 from harness.records.sweep import Sweep, titled_effects
 from harness.report import findings
-from harness.report.tables import Table, gradient_time, headline, interval, number, speed_text
+from harness.report.tables import TextTable, gradient_time, headline, interval, number, speed_text
 
 
-def points(sweep: Sweep, most: int) -> Table:
+def points(sweep: Sweep, most: int) -> TextTable:
     shown = [q for q in sweep.quantities if q not in sweep.effects][:most]
     rows = [
         [*point.settings.values(), point.outcome]
@@ -20,7 +20,7 @@ def points(sweep: Sweep, most: int) -> Table:
         ]
         for point in sweep.points
     ]
-    return Table(
+    return TextTable(
         "Posterior mean and 95% interval at each point",
         [*sweep.keys, "verdict", *shown],
         rows,
@@ -29,7 +29,7 @@ def points(sweep: Sweep, most: int) -> Table:
     )
 
 
-def effects(sweep: Sweep) -> Table:
+def effects(sweep: Sweep) -> TextTable:
     found = [(point, titled_effects(point.run)) for point in sweep.points if point.run]
     cells = [
         (t, point, own[t]) for t in sweep.effects for point, own in found if t in point.effects
@@ -47,10 +47,10 @@ def effects(sweep: Sweep) -> Table:
         for title, point, e in cells
     ]
     columns = [*words, "mean", "95% interval"]
-    return Table("Effects on the expected response", columns, rows, "", range(len(words)))
+    return TextTable("Effects on the expected response", columns, rows, "", range(len(words)))
 
 
-def shifts(sweep: Sweep) -> Table:
+def shifts(sweep: Sweep) -> TextTable:
     rows = [
         [
             s.key,
@@ -64,10 +64,12 @@ def shifts(sweep: Sweep) -> Table:
         for s in sweep.shifts
     ]
     columns = ["setting", "quantity", "shift", "MC error", "sd ratio", "from", "reading"]
-    return Table("Largest shifts of the mean, in posterior sds", columns, rows, "", (0, 1, 5, 6))
+    return TextTable(
+        "Largest shifts of the mean, in posterior sds", columns, rows, "", (0, 1, 5, 6)
+    )
 
 
-def side_by_side(sweep: Sweep) -> Table:
+def side_by_side(sweep: Sweep) -> TextTable:
     """A column for each model, as a paper would print regressions."""
     runs = {
         ", ".join(p.settings.values()): p.run
@@ -75,7 +77,7 @@ def side_by_side(sweep: Sweep) -> Table:
         if p.run and p.run.result["spec"]
     }
     if len({run.result["model"] for run in runs.values()}) < 2 or len(runs) > 12:
-        return Table("", [], [])
+        return TextTable("", [], [])
     cells: dict[str, dict[str, dict[str, str]]] = {"terms": {}, "effects": {}, "statistics": {}}
     for title, run in runs.items():
         rows = run.estimates().to_dict("index")
@@ -96,7 +98,7 @@ def side_by_side(sweep: Sweep) -> Table:
         for part in cells.values()
         for label, row in part.items()
     ]
-    return Table(
+    return TextTable(
         "The models side by side",
         ["", *runs],
         body,
@@ -104,7 +106,7 @@ def side_by_side(sweep: Sweep) -> Table:
     )
 
 
-def leave_one_out(sweep: Sweep) -> Table:
+def leave_one_out(sweep: Sweep) -> TextTable:
     sets = sweep.leave_one_out()
     rows = [
         [
@@ -123,7 +125,7 @@ def leave_one_out(sweep: Sweep) -> Table:
         "Only models in the same set are comparable: a density and a probability, or two responses,"
         " are not on one scale."
     )
-    return Table(
+    return TextTable(
         "PSIS-LOO",
         ["", "set", "elpd", "below the best", "error", "p_loo", "rows with high k"],
         rows,
@@ -131,7 +133,7 @@ def leave_one_out(sweep: Sweep) -> Table:
     )
 
 
-def speeds(sweep: Sweep) -> Table:
+def speeds(sweep: Sweep) -> TextTable:
     runs = [(settings, run) for settings, run in sweep.jobs if isinstance(run, RunRecord)]
     rows = [
         [
@@ -147,7 +149,7 @@ def speeds(sweep: Sweep) -> Table:
         if item["speed"] is not None
     ]
     shared = any(run.result.get("shared_cores") for _, run in runs)
-    return Table(
+    return TextTable(
         "Speed",
         ["job", "backend", "outcome", "ESS/s", "µs a gradient", "sampler"],
         rows,

@@ -14,7 +14,7 @@ from harness.records.run import RunRecord
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -52,17 +52,17 @@ def headline(run: RunRecord) -> str:
     return run.verdict or {0: "converged", 1: "failed"}.get(run.exit_status, "unconverged")
 
 
-def columns_read(run: RunRecord, most: int | None = None) -> Table:
+def columns_read(run: RunRecord, most: int | None = None) -> TextTable:
     roles = (run.result["data"] or {}).get("columns", [])
     rows = [(x["column"], x["kind"], x["reference"] or "", x["detail"]) for x in roles]
     more = len(rows) - len(rows[:most])
     note = f"The report has {more:,} more." if more else ""
-    return Table(
+    return TextTable(
         "Columns", ["column", "read as", "reference", "values"], rows[:most], note, range(4)
     )
 
 
-def priors(run: RunRecord) -> Table:
+def priors(run: RunRecord) -> TextTable:
     spec = run.result["spec"] or {"quantities": [], "prior": {}}
     rows = [
         (
@@ -75,7 +75,7 @@ def priors(run: RunRecord) -> Table:
     ]
     width = 3 if any(row[2] for row in rows) else 2
     numbers = ", ".join(f"{name} = {value:g}" for name, value in spec["prior"].items())
-    return Table(
+    return TextTable(
         "Priors",
         ["parameter", "prior", "name in overrides"][:width],
         [row[:width] for row in rows],
@@ -84,7 +84,7 @@ def priors(run: RunRecord) -> Table:
     )
 
 
-def estimates(run: RunRecord, most: int, detailed: bool = False) -> Table:
+def estimates(run: RunRecord, most: int, detailed: bool = False) -> TextTable:
     """The first converged contender's estimates, beside the other contenders' means."""
     first = run.estimates()
     spec = run.result["spec"]
@@ -123,7 +123,7 @@ def estimates(run: RunRecord, most: int, detailed: bool = False) -> Table:
     notes += [f"summary.csv has the other {len(labels) - len(shown):,}."] * (
         len(labels) > len(shown)
     )
-    return Table(
+    return TextTable(
         "Posterior means" if len(means) > 1 else "Posterior", columns, rows, " ".join(notes)
     )
 
@@ -169,7 +169,7 @@ def _winner(run: RunRecord) -> str:
     )
 
 
-def speeds(run: RunRecord) -> Table:
+def speeds(run: RunRecord) -> TextTable:
     items = {
         name: item for name, item in run.result["backends"].items() if item["speed"] is not None
     }
@@ -189,7 +189,7 @@ def speeds(run: RunRecord) -> Table:
         run.result.get("shared_cores")
     )
     columns = ["", "compile s", "prepare s", "sample s", "min ESS", "ESS/s", "sampler"]
-    return Table("Speed", columns, rows, " ".join(filter(None, notes)), (0, 6))
+    return TextTable("Speed", columns, rows, " ".join(filter(None, notes)), (0, 6))
 
 
 def _traits(item: Mapping[str, Any]) -> tuple[bool, str]:
@@ -200,7 +200,7 @@ def _traits(item: Mapping[str, Any]) -> tuple[bool, str]:
     return backend.compile_cost > 0, backend.counts
 
 
-def costs(run: RunRecord) -> Table:
+def costs(run: RunRecord) -> TextTable:
     items = {name: x for name, x in run.result["backends"].items() if x["speed"] is not None}
     rows = [
         [
@@ -222,10 +222,10 @@ def costs(run: RunRecord) -> Table:
     note += (
         "The time includes warm-up and overhead. Memory is that of the backend's worker process."
     )
-    return Table("Cost", columns, rows, note, (0, 1))
+    return TextTable("Cost", columns, rows, note, (0, 1))
 
 
-def diagnostics(run: RunRecord) -> Table:
+def diagnostics(run: RunRecord) -> TextTable:
     rows = [
         [
             name,
@@ -238,7 +238,7 @@ def diagnostics(run: RunRecord) -> Table:
         ]
         for name, item in run.result["backends"].items()
     ]
-    return Table(
+    return TextTable(
         "Checks",
         ["", "status", "density parity", "draws", "max R-hat", "min ESS", "divergences"],
         rows,
@@ -247,7 +247,7 @@ def diagnostics(run: RunRecord) -> Table:
     )
 
 
-def gaps(run: RunRecord, most: int) -> Table:
+def gaps(run: RunRecord, most: int) -> TextTable:
     rows = [
         [
             g["quantity"],
@@ -261,7 +261,7 @@ def gaps(run: RunRecord, most: int) -> Table:
         for g in run.result["comparison"]["gaps"][:most]
     ]
     columns = ["quantity", "statistic", "pair", "difference", "error", "margin", "state"]
-    return Table(
+    return TextTable(
         "Worst gaps",
         columns,
         rows,

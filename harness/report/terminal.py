@@ -13,7 +13,7 @@ from rich.text import Text
 
 from harness.records.run import RunRecord
 from harness.report import findings, tables
-from harness.report.tables import Table, headline
+from harness.report.tables import TextTable, headline
 from harness.system.progress import Progress
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def _console() -> Console:
     return Console() if sys.stdout.isatty() else Console(width=200)
 
 
-def _show(console: Console, table: Table) -> None:
+def _show(console: Console, table: TextTable) -> None:
     if not table:
         return
     grid = rich.table.Table(

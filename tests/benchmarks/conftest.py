@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 
 from harness.report.ci import markdown_table
-from harness.report.tables import Table
+from harness.report.tables import TextTable
 from tests.support import ROOT
 
 
@@ -20,6 +20,6 @@ def pytest_benchmark_group_stats(config, benchmarks, group_by):
         parts.append(f"Written by `{command}`, on {os.cpu_count()} cores.")
         for title, rows in tables.items():
             cells = [list(map(str, row.values())) for row in rows]
-            parts += [f"## {title}", markdown_table(Table("", list(rows[0]), cells))]
+            parts += [f"## {title}", markdown_table(TextTable("", list(rows[0]), cells))]
         name = path.rpartition("test_")[2].removesuffix(".py")
         (ROOT / "results" / f"{name}.md").write_text("\n\n".join(parts) + "\n")

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import harness
 from harness.report.ci import markdown_table
-from harness.report.tables import Table
+from harness.report.tables import TextTable
 from harness.system.cores import available_cores
 from tests.calibration import known, synthetic
 from tests.support import QUICK, ROOT
@@ -87,7 +87,7 @@ def main():
             )
             print(*rows[-1], sep=" | ", flush=True)
         against_quadrature = known.section(pool, options.known)
-    table = markdown_table(Table("", ["case", "runs", *WORDS, "median draws a backend"], rows))
+    table = markdown_table(TextTable("", ["case", "runs", *WORDS, "median draws a backend"], rows))
     command = " ".join(["uv run python -m tests.calibration", *sys.argv[1:]])
     method = (
         f"Written by `{command}`, at default settings, with seeds from 0."

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import harness
 from harness.report.ci import markdown_table
-from harness.report.tables import Table
+from harness.report.tables import TextTable
 from tests.calibration import problems
 from tests.support import BACKENDS, QUICK
 
@@ -65,5 +65,5 @@ def section(pool, count):
     # The samplers were tuned on seeds below 1,000.
     plans = [(("stan",), 1000, count), (("emcee",), 2000, count), (BACKENDS, 3000, count // 15)]
     found = [_row(pool, backends, range(first, first + n)) for backends, first, n in plans if n]
-    table = markdown_table(Table("", COLUMNS, [row for row, _ in found]))
+    table = markdown_table(TextTable("", COLUMNS, [row for row, _ in found]))
     return f"{METHOD}\n\n{table}\n{''.join(notes for _, notes in found)}"
