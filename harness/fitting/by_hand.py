@@ -22,6 +22,7 @@ from harness.fitting.contender import Live, read_names
 from harness.fitting.generated import variables_of
 from harness.fitting.offer import read_json, supplied, table_inputs
 from harness.fitting.sources import Sources
+from harness.formats.result import ContenderEntry
 from harness.model.evaluate import Scope, outputs, unconstrain
 from harness.model.tree import Model, unused
 from harness.optimize.tuning import Tuning
@@ -258,7 +259,7 @@ class ByHand(Live):
             own = outputs(Scope(model, values), next(iter(values.values())).shape[:3], rng) | own
         return {v: own[v.name] for v in variables_of(model) if v.name in own}, values
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> ContenderEntry:
         return super().record() | {"sampler": "by hand"}
 
 

@@ -7,7 +7,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from harness.arrays import Array
 from harness.backends import Backend, pool
 from harness.backends.protocol import Batch, Plan, Program
 from harness.errors import BackendError, InputError
+from harness.formats.result import ContenderEntry, Reported, Seconds
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.spec.schema import as_mapping
@@ -31,6 +32,12 @@ from harness.system.progress import Progress
 FIRST_DRAWS = 1000
 # Numbers held for one contender, and numbers that a worker returns at once.
 MAX_CELLS, CELLS_AT_ONCE = 400_000_000, 15_000_000
+
+
+def _seconds(compile: float, prepare: float, sample: float) -> Seconds:
+    return Seconds(
+        compile=compile, prepare=prepare, sample=sample, total=compile + prepare + sample
+    )
 
 
 class Contender:
@@ -70,24 +77,26 @@ class Contender:
             self.error, self.parity, self.convergence, draws, not isinstance(self, Live)
         )
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> ContenderEntry:
         """Return this contender's part of result.json."""
         found, standing = self.convergence, self.standing
+        chains = self.posterior.draws.shape[1] if self.posterior else None
         return {
             "status": standing.status,
             "error": self.error,
             "problems": list(found.problems) if found else [],
             "parity": {"state": self.parity.state, "detail": self.parity.detail},
-            "min_ess": found and found.min_ess,
-            "max_rhat": found and found.max_rhat,
-            "divergences": found and found.divergences,
-            "autocorrelation_times": found and found.length,
-            "chains": self.posterior and self.posterior.draws.shape[1],
-            "draws": self.posterior and standing.draws // self.posterior.draws.shape[1],
+            "min_ess": found.min_ess if found else None,
+            "max_rhat": found.max_rhat if found else None,
+            "divergences": found.divergences if found else None,
+            "autocorrelation_times": found.length if found else None,
+            "chains": chains,
+            "draws": standing.draws // chains if chains else None,
             "compiled": False,
-            "seconds": dict.fromkeys(["compile", "prepare", "sample", "total"], 0.0),
+            "seconds": _seconds(0.0, 0.0, 0.0),
             "algorithm": "stored run",
             "speed": None,
+            "program": None,
         }
 
 
@@ -117,7 +126,7 @@ class Live(Contender, ABC):
         # Set once more draws could not change the verdict.
         self.is_finished = False
         self._requests = 0
-        self._reported: dict[str, Any] = {}
+        self._reported: Reported = {}
         self._evaluations = 0
         self._peak: float | None = None
         self._worker: pool.Worker | None = None
@@ -186,7 +195,7 @@ class Live(Contender, ABC):
             if self.drawn:
                 later.append(more)
             else:
-                self.posterior, self._reported = more, batch.settings
+                self.posterior, self._reported = more, cast(Reported, batch.settings)
             self.drawn += count
         if later and self.posterior:
             self.posterior = self.posterior.extended(*later)
@@ -204,10 +213,11 @@ class Live(Contender, ABC):
         found = self.convergence
         return found.min_ess / (self.seconds["prepare"] + self.seconds["sample"]) if found else None
 
-    def record(self) -> dict[str, Any]:
-        return super().record() | {
+    def record(self) -> ContenderEntry:
+        return {
+            **super().record(),
             "compiled": self.compiled,
-            "seconds": self.seconds | {"total": sum(self.seconds.values())},
+            "seconds": _seconds(**self.seconds),
             "backend": self.program.backend,
             "compiles": self.backend.compile_cost > 0,
             "counts": self.backend.counts,

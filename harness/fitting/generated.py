@@ -12,6 +12,7 @@ from harness.agreement.posterior import Posterior, Variable
 from harness.arrays import Array
 from harness.backends.protocol import Batch, Probe
 from harness.fitting.contender import Live
+from harness.formats.result import ContenderEntry
 from harness.model.evaluate import Scope, constrain, evaluate, outputs, unconstrain
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
@@ -161,7 +162,7 @@ class Generated(Live):
         self._retries, self.drawn = self._retries + 1, 0
         return True
 
-    def record(self) -> dict[str, object]:
+    def record(self) -> ContenderEntry:
         return super().record() | {
             "sampler": self.settings.sampler.name,
             "retunings": self._retries,

@@ -47,8 +47,7 @@ class Job(Preparation):
         decided.explanation.extend(f"{why} It sat out." for why in self.sat_out.values())
         decided.explanation.extend(self.tuning.remarks() if self.tuning else [])
         self.progress.step("Summarising")
-        provenance = {"fingerprint": self.fingerprint(), "versions": self.versions()}
-        return record(self, comparison, decided, provenance)
+        return record(self, comparison, decided)
 
     def compile(self) -> None:
         self.progress.step(f"Compiling for {listed([c.name for c in self.live], 10)}")

@@ -9,14 +9,16 @@ import pandas as pd
 import yaml
 
 from harness import analysis
-from harness.agreement.equivalence import Comparison, shared_keys
+from harness.agreement.equivalence import Comparison, Gap, shared_keys
 from harness.agreement.posterior import Posterior
 from harness.agreement.verdict import Verdict
 from harness.errors import explain, listed
 from harness.fitting.contender import Contender, Live
 from harness.fitting.generated import Generated
 from harness.fitting.preparation import Preparation
+from harness.formats.result import ComparisonEntry, ContenderEntry, GapEntry, Result, SpecEntry
 from harness.records.run import FORMAT, SUMMARY_COLUMNS
+from harness.spec.build import Problem
 from harness.store.run import Run
 
 
@@ -77,24 +79,84 @@ def _analyse(job: Preparation) -> tuple[dict[str, Any], list[str]]:
         return {}, [f"The analyses failed, though the draws are kept: {explain(error)}"]
 
 
-def record(
-    job: Preparation, comparison: Comparison, verdict: Verdict, provenance: dict[str, Any]
-) -> Run:
-    posteriors = {c.name: c.posterior for c in job.contenders if c.posterior}
+def _gap(gap: Gap) -> GapEntry:
+    return {
+        "first": gap.first,
+        "second": gap.second,
+        "quantity": gap.quantity,
+        "statistic": gap.statistic,
+        "difference": gap.difference,
+        "error": gap.error,
+        "margin": gap.margin,
+        "state": gap.state,
+    }
+
+
+def _unmatched(posteriors: dict[str, Posterior]) -> dict[str, list[str]]:
     shared = set(shared_keys(posteriors))
-    unmatched = {
+    own = {
         name: [
             v.label for v, rows in posterior.rows.items() if shared.isdisjoint(posterior.keys[rows])
         ]
         for name, posterior in posteriors.items()
     }
-    unmatched = {name: names for name, names in unmatched.items() if names and len(posteriors) > 1}
-    problem, files = job.problem, files_of(job)
+    return {name: names for name, names in own.items() if names and len(posteriors) > 1}
+
+
+def _comparison(
+    job: Preparation, comparison: Comparison, unmatched: dict[str, list[str]]
+) -> ComparisonEntry:
+    return {
+        "compared": [
+            c.name for c in job.contenders if comparison.statistics and c.standing.status == "ok"
+        ],
+        "statistics": comparison.statistics,
+        "gaps": [_gap(gap) for gap in comparison.gaps[:40]],
+        "heavy_tailed": comparison.heavy_tailed,
+        "not_finite": comparison.not_finite,
+        "correlated_parameters": [comparison.correlated, comparison.eligible],
+        "unmatched": unmatched,
+        "free": [
+            {"contender": name, "against": other, "parameters": list(names)}
+            for (name, other), names in job.coverage.free.items()
+        ],
+        "waived": list(job.coverage.waived),
+    }
+
+
+def _spec(problem: Problem) -> SpecEntry:
+    written = [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()]
+    return {
+        "prior": dict(problem.spec.prior),
+        "link": problem.link,
+        "likelihood": written or list(problem.formula_lines),
+        "quantities": [
+            {
+                "name": o.name,
+                "label": o.label,
+                "sampled": o.sampled,
+                "dim": o.dim,
+                "definition": o.description,
+            }
+            for o in problem.model.outputs
+        ],
+    }
+
+
+def _contender(contender: Contender) -> ContenderEntry:
+    return contender.record() | {
+        "program": _program_path(contender) if isinstance(contender, Live) else None,
+        "dependence": _dependence_path(contender) if contender.dependence else None,
+    }
+
+
+def record(job: Preparation, comparison: Comparison, verdict: Verdict) -> Run:
+    posteriors = {c.name: c.posterior for c in job.contenders if c.posterior}
+    problem, files, unmatched = job.problem, files_of(job), _unmatched(posteriors)
+    fingerprint = job.fingerprint()
     findings, errors = _analyse(job)
     verdict = verdict.after(errors)
-    dependences = {c.name: _dependence_path(c) for c in job.contenders if c.dependence}
-    programs = {c.name: _program_path(c) for c in job.live}
-    result: dict[str, Any] = {
+    result: Result = {
         "format": FORMAT,
         "model": str(job.config.get("name", "model")),
         "title": str(
@@ -110,55 +172,14 @@ def record(
         ],
         "errors": errors,
         "sat_out": job.sat_out,
-        "backends": {
-            c.name: c.record()
-            | {"program": programs.get(c.name), "dependence": dependences.get(c.name)}
-            for c in job.contenders
-        },
-        "comparison": {
-            "compared": [
-                c.name
-                for c in job.contenders
-                if comparison.statistics and c.standing.status == "ok"
-            ],
-            "statistics": comparison.statistics,
-            "gaps": [asdict(gap) for gap in comparison.gaps[:40]],
-            "heavy_tailed": comparison.heavy_tailed,
-            "not_finite": comparison.not_finite,
-            "correlated_parameters": [comparison.correlated, comparison.eligible],
-            "unmatched": unmatched,
-            "free": [
-                {"contender": name, "against": other, "parameters": names}
-                for (name, other), names in job.coverage.free.items()
-            ],
-            "waived": job.coverage.waived,
-        },
-        "data": problem and problem.data_record,
+        "backends": {c.name: _contender(c) for c in job.contenders},
+        "comparison": _comparison(job, comparison, unmatched),
+        "data": problem.data_record if problem else None,
         "notes": list(problem.notes) if problem else [],
-        "spec": (
-            {
-                "prior": problem.spec.prior,
-                "link": problem.link,
-                "likelihood": (
-                    [f"{key} ~ {node.text}" for key, node in problem.spec.likelihood.items()]
-                    or problem.formula_lines
-                ),
-                "quantities": [
-                    {
-                        "name": o.name,
-                        "label": o.label,
-                        "sampled": o.sampled,
-                        "dim": o.dim,
-                        "definition": o.description,
-                    }
-                    for o in problem.model.outputs
-                ],
-            }
-            if problem
-            else None
-        ),
+        "spec": _spec(problem) if problem else None,
         "settings": asdict(job.settings),
-        **provenance,
+        "fingerprint": fingerprint,
+        "versions": job.versions(),
     }
     tables = [_summary(name, posterior) for name, posterior in posteriors.items()]
     summary = (

@@ -19,7 +19,7 @@ from harness.store.run import Run, load
 
 
 def dependence_of(run: Run, name: str) -> Dependence | None:
-    content = run.files.get(run.result["backends"][name].get("dependence"))
+    content = run.files.get(run.result["backends"][name].get("dependence") or "")
     return Dependence.from_bytes(content) if content else None
 
 

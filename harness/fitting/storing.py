@@ -1,7 +1,6 @@
 """Runs a job whose results go to a folder."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from harness.fitting.capacity import require_disk
 from harness.fitting.job import Job
@@ -11,8 +10,10 @@ from harness.store import saving
 from harness.store.run import Run
 
 
-def fit_into(output: Output, job: Job, extras: Mapping[str, Files], **facts: Any) -> Run:
-    """Fit only if the results can be stored. `extras` go beside them, and `facts` in the record."""
+def fit_into(
+    output: Output, job: Job, extras: Mapping[str, Files], shared_cores: bool | None = None
+) -> Run:
+    """Fit only if the results can be stored. `extras` go beside them."""
     draws = [f"{contender.name}.nc" for contender in job.contenders]
     output.check(
         {
@@ -23,7 +24,8 @@ def fit_into(output: Output, job: Job, extras: Mapping[str, Files], **facts: Any
     )
     require_disk(job.plain, job.settings, output.folder)
     run = job.run()
-    run.result |= facts
+    if shared_cores is not None:
+        run.result["shared_cores"] = shared_cores
     job.progress.step("Writing the results")
     saving.save_fresh(run, output, extras)
     return run

@@ -8,6 +8,7 @@ import xarray as xr
 
 from harness.agreement.posterior import Posterior, Variable
 from harness.errors import InputError
+from harness.formats.result import ContenderEntry
 from harness.model.tree import unused
 
 
@@ -17,7 +18,7 @@ def _storable(name: str, taken: set[str]) -> str:
     return safe
 
 
-def to_tree(posterior: Posterior, record: dict[str, Any], notes: list[str]) -> xr.DataTree:
+def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> xr.DataTree:
     """An ensemble's draws go walker by walker, so that ArviZ sees their autocorrelation."""
     _, chains, walkers, steps = posterior.draws.shape
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(walkers * steps)}
@@ -36,7 +37,7 @@ def to_tree(posterior: Posterior, record: dict[str, Any], notes: list[str]) -> x
             coords[dims[variable.dim]] = list(variable.coordinates)
         variables[key] = (("chain", "draw", dims[variable.dim]), values, attrs)  # type: ignore[assignment]
     attrs = {
-        key: record[key] for key in ("algorithm", "warmup", "thin") if record.get(key) is not None
+        key: x for key in ("algorithm", "warmup", "thin") if (x := record.get(key)) is not None
     }
     attrs |= {"walkers": walkers, "coupled": int(posterior.coupled), "notes": " ".join(notes)}
     groups = {"posterior": xr.Dataset(variables, coords, attrs)}

@@ -14,6 +14,7 @@ import pandas as pd
 from harness.agreement.posterior import Posterior
 from harness.errors import InputError, suggestion
 from harness.folders.output import recover
+from harness.formats.result import QuantityEntry, Result
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -47,7 +48,7 @@ def to_json(value: Any) -> str:
 class RunRecord:
     """The outcome of fitting one model. `result` holds what result.json does."""
 
-    result: dict[str, Any]
+    result: Result
     summary: pd.DataFrame
     analysis: dict[str, Any]
     # The programs, the resolved spec and the columns used, by their paths in the folder.
@@ -72,18 +73,22 @@ class RunRecord:
     @property
     def verdict(self) -> str | None:
         """agree, disagree or inconclusive; None for one backend."""
-        word: str | None = self.result["verdict"]
-        return word
+        return self.result["verdict"]
 
     @property
     def exit_status(self) -> int:
-        return int(self.result["exit_status"])
+        return self.result["exit_status"]
 
     @property
     def has_failed(self) -> bool:
         """Whether any part failed, even if the rest gave a verdict."""
         statuses = [item["status"] for item in self.result["backends"].values()]
         return self.exit_status == 1 or "failed" in statuses or bool(self.result.get("errors"))
+
+    @property
+    def quantities(self) -> list[QuantityEntry]:
+        """What the model reports; nothing if the contenders ran without one."""
+        return spec["quantities"] if (spec := self.result["spec"]) else []
 
     @property
     def fitted(self) -> list[str]:

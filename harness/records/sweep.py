@@ -103,9 +103,9 @@ class Point:
     def scale_of(self, quantity: str) -> str | None:
         """Return the link that a coefficient is on. Under two links it is not the same thing."""
         assert self.run is not None
-        spec = self.run.result["spec"] or {}
-        is_own = any(q["label"] == quantity and q["sampled"] for q in spec.get("quantities", ()))
-        return spec.get("link") if is_own else None
+        spec = self.run.result["spec"]
+        is_own = any(q["label"] == quantity and q["sampled"] for q in self.run.quantities)
+        return spec["link"] if spec and is_own else None
 
     @cached_property
     def effects(self) -> dict[str, dict[str, float]]:

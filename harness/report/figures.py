@@ -8,7 +8,7 @@ import numpy as np
 from harness import backends
 from harness.arrays import Array
 from harness.records.run import RunRecord
-from harness.report.svg import AMBER, GREY, SKY, Chart, Figure, extent
+from harness.report.svg import AMBER, GREY, SKY, Chart, Figure, extent, floats
 
 MAX_OVERLAID = 12
 
@@ -57,9 +57,7 @@ def overlays(run: RunRecord) -> list[Figure]:
         if g["state"] != "inside" and g["statistic"] != "correlation"
     ]
     known = list(run.estimates().index)
-    scalars = [
-        q["label"] for q in (run.result["spec"] or {}).get("quantities", ()) if not q["dim"]
-    ] or known
+    scalars = [q["label"] for q in run.quantities if not q["dim"]] or known
     labels = dict.fromkeys([*worst[:4], *run.analysis.get("interest", ()), *scalars])
     return list(
         itertools.islice(filter(None, (overlay(run, label) for label in labels)), MAX_OVERLAID)
@@ -74,9 +72,9 @@ def worst_gaps(run: RunRecord) -> Figure | None:
     ]
     if not gaps:
         return None
-    centre, reach = (
-        np.array([g[key] / g["margin"] for g in gaps]) for key in ("difference", "error")
-    )
+    centre, reach = floats([(g["difference"], g["error"]) for g in gaps]).T / [
+        g["margin"] for g in gaps
+    ]
     limit = min(max(1.3, 1.05 * float(np.max(np.abs(centre) + 1.645 * reach))), 20)
     names = [
         f"{g['quantity']} {g['statistic'].replace('correlation', 'corr.').replace(' quantile', '')}"
@@ -105,9 +103,8 @@ def phases(run: RunRecord) -> Figure | None:
         colours(run),
     )
     for row, (name, item) in enumerate(timed.items()):
-        ends = np.cumsum(
-            [0, *(item["seconds"][phase] for phase in ("compile", "prepare", "sample"))]
-        )
+        seconds = item["seconds"]
+        ends = np.cumsum([0, seconds["compile"], seconds["prepare"], seconds["sample"]])
         for start, end, colour in zip(
             ends, ends[1:], ("#d5d5d5", "#222222", palette[name]), strict=False
         ):

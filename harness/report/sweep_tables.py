@@ -81,9 +81,7 @@ def side_by_side(sweep: Sweep) -> TextTable:
     cells: dict[str, dict[str, dict[str, str]]] = {"terms": {}, "effects": {}, "statistics": {}}
     for title, run in runs.items():
         rows = run.estimates().to_dict("index")
-        for label in (
-            q["label"] for q in run.result["spec"]["quantities"] if q["sampled"] and not q["dim"]
-        ):
+        for label in (q["label"] for q in run.quantities if q["sampled"] and not q["dim"]):
             cells["terms"].setdefault(label, {})[title] = (
                 f"{number(rows[label]['mean'], 0.1)} ({number(rows[label]['sd'], 0.1)})"
             )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from harness import backends
 from harness.errors import listed
+from harness.formats.result import ContenderEntry
 from harness.records.run import RunRecord
 
 
@@ -53,7 +53,7 @@ def headline(run: RunRecord) -> str:
 
 
 def columns_read(run: RunRecord, most: int | None = None) -> TextTable:
-    roles = (run.result["data"] or {}).get("columns", [])
+    roles = data.get("columns", []) if (data := run.result["data"]) else []
     rows = [(x["column"], x["kind"], x["reference"] or "", x["detail"]) for x in roles]
     more = len(rows) - len(rows[:most])
     note = f"The report has {more:,} more." if more else ""
@@ -63,18 +63,18 @@ def columns_read(run: RunRecord, most: int | None = None) -> TextTable:
 
 
 def priors(run: RunRecord) -> TextTable:
-    spec = run.result["spec"] or {"quantities": [], "prior": {}}
+    prior = spec["prior"] if (spec := run.result["spec"]) else {}
     rows = [
         (
             q["label"] + (f"[{q['dim']}]" if q["dim"] else ""),
             q["definition"],
             q["name"] if q["name"] != q["label"] else "",
         )
-        for q in spec["quantities"]
+        for q in run.quantities
         if q["sampled"]
     ]
     width = 3 if any(row[2] for row in rows) else 2
-    numbers = ", ".join(f"{name} = {value:g}" for name, value in spec["prior"].items())
+    numbers = ", ".join(f"{name} = {value:g}" for name, value in prior.items())
     return TextTable(
         "Priors",
         ["parameter", "prior", "name in overrides"][:width],
@@ -87,12 +87,7 @@ def priors(run: RunRecord) -> TextTable:
 def estimates(run: RunRecord, most: int, detailed: bool = False) -> TextTable:
     """The first converged contender's estimates, beside the other contenders' means."""
     first = run.estimates()
-    spec = run.result["spec"]
-    scalars = (
-        [q["label"] for q in spec["quantities"] if not q["dim"] and q["label"] in first.index]
-        if spec
-        else []
-    )
+    scalars = [q["label"] for q in run.quantities if not q["dim"] and q["label"] in first.index]
     labels = list(dict.fromkeys([*scalars, *first.index]))
     shown = (labels if len(labels) <= most or not scalars else scalars)[:most]
     means = {
@@ -128,7 +123,7 @@ def estimates(run: RunRecord, most: int, detailed: bool = False) -> TextTable:
     )
 
 
-def speed_of(item: Mapping[str, Any]) -> float | None:
+def speed_of(item: ContenderEntry) -> float | None:
     return (
         float(statistics.median(item["repeat_speeds"]))
         if item.get("repeat_speeds")
@@ -146,7 +141,7 @@ def speed_text(run: RunRecord, name: str) -> str:
     return f"at most {text}" if item["status"] == "unconverged" and speed else text
 
 
-def gradient_time(item: Mapping[str, Any]) -> str:
+def gradient_time(item: ContenderEntry) -> str:
     return number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1))
 
 
@@ -177,7 +172,8 @@ def speeds(run: RunRecord) -> TextTable:
         [
             name,
             f"{item['seconds']['compile']:.1f}",
-            *(f"{item['seconds'][k]:.2f}" for k in ("prepare", "sample")),
+            f"{item['seconds']['prepare']:.2f}",
+            f"{item['seconds']['sample']:.2f}",
             whole(item["min_ess"]),
             speed_text(run, name),
             f"{item['sampler']}: {item['algorithm']}",
@@ -192,7 +188,7 @@ def speeds(run: RunRecord) -> TextTable:
     return TextTable("Speed", columns, rows, " ".join(filter(None, notes)), (0, 6))
 
 
-def _traits(item: Mapping[str, Any]) -> tuple[bool, str]:
+def _traits(item: ContenderEntry) -> tuple[bool, str]:
     """Return whether a backend compiles, and what it counts. Not every stored run records them."""
     if "counts" in item:
         return item["compiles"], item["counts"]
@@ -210,7 +206,7 @@ def costs(run: RunRecord) -> TextTable:
             else "from the cache"
             if _traits(item)[0]
             else "none needed",
-            number(item["evaluations"] / (item["chains"] * item["draws"])),
+            number(item["evaluations"] / ((item["chains"] or 1) * (item["draws"] or 1))),
             gradient_time(item),
             whole(item["peak_megabytes"]),
         ]

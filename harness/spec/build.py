@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, suggestion
+from harness.formats.result import DataEntry
 from harness.model.expressions import Expr
 from harness.model.tree import Model
 from harness.spec import singular, written
@@ -55,12 +56,15 @@ class Problem:
         )
 
     @property
-    def data_record(self) -> dict[str, Any]:
+    def data_record(self) -> DataEntry:
         """What a stored run says about its table."""
         return {
             "source": self.columns.table.source.name,
             "rows": int(self.columns.kept.sum()),
-            "columns": [asdict(role) for role in self.roles],
+            "columns": [
+                {"column": x.column, "kind": x.kind, "reference": x.reference, "detail": x.detail}
+                for x in self.roles
+            ],
         }
 
     def require_used(self, prior_number: str) -> None:

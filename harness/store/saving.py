@@ -34,7 +34,7 @@ def _contents(run: RunRecord, pages: Mapping[str, str]) -> dict[str, Content]:
     return {
         **files,
         **{f"{name}.nc": partial(draws, name) for name in run.fitted},
-        RESULT: lambda: to_json(run.result | {"files": sizes}),
+        RESULT: lambda: to_json({**run.result, "files": sizes}),
     }
 
 
