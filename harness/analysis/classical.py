@@ -15,7 +15,7 @@ from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, evaluate, log_likelihood
-from harness.model.expressions import Product, Ref, call
+from harness.model.expressions import Product, Ref, along, call
 from harness.model.jets import Jet, View
 from harness.model.tree import Definition, Input, Law, Model, Parameter
 from harness.optimize.newton import NoMode, climb
@@ -87,18 +87,20 @@ class _Glm:
         model = stabilised(model)
         self.likelihood, self.design = model.likelihoods[0], design
         self.eta = getattr(problem.predictor, "name", "")
-        dim, beta = str(self.likelihood.response.dim), Ref(" term", " beta")
+        dim, beta = str(self.likelihood.response.dim), Ref((" term",), " beta")
         arguments = self.likelihood.law.named
         self.others = [
             getattr(arguments[key], "name", "") for key in FAMILIES[str(problem.family)].others
         ]
-        steps: list[Parameter | Definition] = [Parameter(beta.name, beta.dim, _FLAT)]
+        steps: list[Parameter | Definition] = [Parameter(beta.name, beta.dims, _FLAT)]
         for name in self.others:
             steps += [
-                Parameter(f" log {name}", None, _FLAT),
-                Definition(name, call("exp", Ref(None, f" log {name}"))),
+                Parameter(f" log {name}", (), _FLAT),
+                Definition(name, call("exp", Ref((), f" log {name}"))),
             ]
-        steps.append(Definition(self.eta, Product(dim, " X", beta) + Ref(dim, " offset")))
+        steps.append(
+            Definition(self.eta, Product(along(dim), " X", beta) + Ref(along(dim), " offset"))
+        )
         inputs = {" X": Input(design, (dim, " term")), " offset": Input(offset, (dim,))}
         sizes = {**model.sizes, " term": design.shape[1]}
         self.model = replace(

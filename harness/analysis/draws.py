@@ -9,19 +9,19 @@ from harness.agreement.posterior import Posterior
 from harness.arrays import Array, Values
 from harness.model.evaluate import Scope, constrain, evaluate
 from harness.model.expressions import Expr, Ref
-from harness.model.tree import Model, Output
+from harness.model.tree import Model, Quantity
 
 MAX_DRAWS = 4000
 
 
-def stand_ins(model: Model) -> dict[str, Output]:
+def stand_ins(model: Model) -> dict[str, Quantity]:
     """Return, for each parameter that is not reported itself, the output that gives it away.
 
     These are the pieces of a correlation matrix. Each correlation is linear in its own piece.
     """
     sources = [(o, o.source) for o in model.outputs if o.sampled and isinstance(o.source, Expr)]
     known = {source.name for _, source in sources if isinstance(source, Ref)}
-    found: dict[str, Output] = {}
+    found: dict[str, Quantity] = {}
     for name in (p.name for p in model.parameters if p.name not in known):
         found[name] = next(
             output for output, source in sources if model.parameters_in(source) - known == {name}
@@ -30,7 +30,7 @@ def stand_ins(model: Model) -> dict[str, Output]:
     return found
 
 
-def line_through(model: Model, name: str, output: Output, values: Values) -> tuple[Array, Array]:
+def line_through(model: Model, name: str, output: Quantity, values: Values) -> tuple[Array, Array]:
     """Return the intercept and the slope of an output in the parameter that it stands in for."""
     assert isinstance(output.source, Expr)
     at_0, at_1 = (

@@ -54,7 +54,7 @@ def _simulate(
 ) -> Array:
     """Return simulated responses, as shares if they are out of trials."""
     scope.update({f" {name}": x for name, x in arguments.items()})
-    law = replace(model.likelihoods[0].law, arguments=tuple(Ref(None, f" {x}") for x in arguments))
+    law = replace(model.likelihoods[0].law, arguments=tuple(Ref((), f" {x}") for x in arguments))
     return np.asarray(draw(law, scope, (count, row_count(model)), rng) / trials_of(model))
 
 

@@ -12,7 +12,7 @@ from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, log_likelihood
-from harness.model.expressions import Expr, Take, walk
+from harness.model.expressions import Expr, Take, along, walk
 from harness.model.tree import Definition, Input, Law, Model, Parameter
 
 # Half the 95% point of a chi-square with one degree of freedom.
@@ -35,7 +35,7 @@ class _Groups:
             )
             for name, p in fixed.items()
         }
-        steps = [Parameter(name, dim, Law(WRITABLE["flat"], ())) for name in free]
+        steps = [Parameter(name, along(dim), Law(WRITABLE["flat"], ())) for name in free]
         definitions = [step for step in model.steps if isinstance(step, Definition)]
         self.model = replace(
             model, inputs={**model.inputs, **inputs}, steps=(*steps, *definitions), factors=()

@@ -131,7 +131,7 @@ class Printer(ABC):
         """Return a parameter's value and log Jacobian, given the code for its free value."""
         self.names[key := f"free {parameter.name}"] = free
         low, high = (bound and self.model.inlined(bound) for bound in parameter.law.bounds)
-        return constrained(Ref(parameter.dim, key), low, high)
+        return constrained(Ref(parameter.dims, key), low, high)
 
     def helper_sources(self) -> list[str]:
         return [source for name, source in self.helpers.items() if name in self._used_helpers]

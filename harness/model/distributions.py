@@ -54,7 +54,7 @@ class Distribution:
     @cached_property
     def formula(self) -> Expr:
         """The log density, with every constant, in terms of `x` and the arguments' names."""
-        return self.density(*(Ref(None, name) for name in ("x", *self.arguments)))
+        return self.density(*(Ref((), name) for name in ("x", *self.arguments)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _by_name, (self.name,)

@@ -64,8 +64,8 @@ def _bounds(parameter: Parameter, scope: Scope) -> list[Any]:
     return [None if bound is None else evaluate(bound, scope) for bound in parameter.law.bounds]
 
 
-_U, _LOW, _HIGH = (Ref(None, name) for name in ("u", "low", "high"))
-_EXP, _LOGISTIC = Call(None, "exp", (_U,)), Call(None, "logistic", (_U,))
+_U, _LOW, _HIGH = (Ref((), name) for name in ("u", "low", "high"))
+_EXP, _LOGISTIC = Call((), "exp", (_U,)), Call((), "logistic", (_U,))
 # For each pair (has a lower bound, has an upper bound): the value, and the log Jacobian.
 TRANSFORMS: dict[tuple[bool, bool], tuple[Expr, Expr | None]] = {
     (False, False): (_U, None),
@@ -73,7 +73,7 @@ TRANSFORMS: dict[tuple[bool, bool], tuple[Expr, Expr | None]] = {
     (False, True): (_HIGH - _EXP, _U),
     (True, True): (
         _LOW + (_HIGH - _LOW) * _LOGISTIC,
-        Call(None, "log", (_HIGH - _LOW,)) + _U - 2 * Call(None, "softplus", (_U,)),
+        Call((), "log", (_HIGH - _LOW,)) + _U - 2 * Call((), "softplus", (_U,)),
     ),
 }
 

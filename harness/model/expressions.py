@@ -1,14 +1,29 @@
-"""Expression nodes. Each is a scalar (`dim` is None) or a vector along one named dimension."""
+"""Expression nodes. Each runs along a tuple of named dimensions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+type Dims = tuple[str, ...]
+
+
+def along(*dims: str | None) -> Dims:
+    return tuple(filter(None, dims))
+
+
+class Shaped:
+    dims: Dims
+
+    @property
+    def dim(self) -> str | None:
+        """The first dimension; None for a scalar."""
+        return self.dims[0] if self.dims else None
+
 
 @dataclass(frozen=True)
-class Expr:
-    dim: str | None
+class Expr(Shaped):
+    dims: Dims
 
     def __add__(self, other: Expr | float) -> Expr:
         return call("add", self, other)
@@ -75,12 +90,12 @@ class Product(Expr):
 
 
 def number(value: float) -> Expr:
-    return Number(None, float(value))
+    return Number((), float(value))
 
 
 def call(function: str, *arguments: Expr | float) -> Expr:
     nodes = tuple(a if isinstance(a, Expr) else number(a) for a in arguments)
-    return Call(next((node.dim for node in nodes if node.dim), None), function, nodes)
+    return Call(next((node.dims for node in nodes if node.dims), ()), function, nodes)
 
 
 def total(terms: list[Expr]) -> Expr:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.arrays import Array
 from harness.model.distributions import Distribution
-from harness.model.expressions import Call, Expr, Ref, names_in, number, transform
+from harness.model.expressions import Call, Dims, Expr, Ref, Shaped, names_in, number, transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +65,14 @@ class Law:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class Parameter(Shaped):
     name: str
-    dim: str | None
+    dims: Dims
     law: Law
 
     @property
     def ref(self) -> Expr:
-        return Ref(self.dim, self.name)
+        return Ref(self.dims, self.name)
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,12 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Output:
+class Quantity(Shaped):
     """A quantity that is reported. `name` is the one that configs and overrides use."""
 
     name: str
     label: str
-    dim: str | None
+    dims: Dims
     source: Expr | Law
     sampled: bool
     description: str = ""
@@ -128,7 +128,7 @@ class Model:
     steps: tuple[Parameter | Definition, ...]
     likelihoods: tuple[Likelihood, ...]
     factors: tuple[Factor, ...] = ()
-    outputs: tuple[Output, ...] = field(default=())
+    outputs: tuple[Quantity, ...] = field(default=())
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

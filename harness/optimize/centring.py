@@ -54,14 +54,14 @@ def recentred(model: Model, weights: dict[str, float]) -> Recentred:
         if not isinstance(expr, Call):
             return expr
         steps.append(Definition(model.fresh(name), expr))
-        return Ref(expr.dim, steps[-1].name)
+        return Ref(expr.dims, steps[-1].name)
 
     for step in model.steps:
         if not isinstance(step, Parameter) or step.name not in weights:
             steps.append(step)
             continue
-        w = Ref(None, model.fresh(f"{step.name}_centred"))
-        raw = Ref(step.dim, model.fresh(f"{step.name}_raw"))
+        w = Ref((), model.fresh(f"{step.name}_centred"))
+        raw = Ref(step.dims, model.fresh(f"{step.name}_raw"))
         inputs[w.name] = Input(np.array(weights[step.name]))
         *others, loc, scale = step.law.arguments
         inverses[raw.name] = w * loc + (step.ref - loc) / scale ** (1 - w)
@@ -69,7 +69,7 @@ def recentred(model: Model, weights: dict[str, float]) -> Recentred:
         raw_loc = loc if loc == number(0) else w * loc
         value = loc + scale ** (1 - w) * (raw - raw_loc)
         law = replace(step.law, arguments=(*others, raw_loc, scale**w))
-        steps += [Parameter(raw.name, step.dim, law), Definition(step.name, value)]
+        steps += [Parameter(raw.name, step.dims, law), Definition(step.name, value)]
     return Recentred(model, replace(model, inputs=inputs, steps=tuple(steps)), inverses, weights)
 
 

@@ -86,7 +86,7 @@ class _Rows:
         dims = (self.dim,) if dims is None else dims
         name = self.model.fresh(name, self.inputs)
         self.inputs[name] = Input(value, dims, "count" if value.dtype.kind == "i" else "real")
-        return Ref(dims[0] if dims else None, name)
+        return Ref(dims, name)
 
     def _set(self, name: str, value: Array) -> None:
         self.inputs[name] = replace(self.inputs[name], value=value)
@@ -200,7 +200,7 @@ class _Rows:
             if column.ndim > 1:
                 block = triangle[:, start : (start := start + column.shape[1])]
                 matrix = self._add("R", np.ascontiguousarray(block), (self.dim, str(weight.dim)))
-                mean.append(Product(self.dim, matrix.name, weight))
+                mean.append(Product((self.dim,), matrix.name, weight))
             else:
                 named = weight.vector if isinstance(weight, Take) else weight
                 name = f"R_{named.name}" if isinstance(named, Ref) else "R_column"

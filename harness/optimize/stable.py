@@ -8,7 +8,7 @@ from harness.model.ranges import ranges_of, value_range
 from harness.model.tree import Definition, Law, Model
 from harness.optimize.zeros import without_certain_rows, without_infinities
 
-_ETA, _HEIGHT = Ref(None, "eta"), Ref(None, "height")
+_ETA, _HEIGHT = Ref((), "eta"), Ref((), "height")
 _ODDS = call("exp", _ETA)
 # Curves as people write them, whose gradients are NaN once exp overflows, and their safe forms.
 _CURVES = [
@@ -121,7 +121,7 @@ def stabilised(model: Model) -> Model:
         if isinstance(eta := law.named.get("eta"), Call):
             steps.append(Definition(name := model.fresh("eta", [s.name for s in steps]), eta))
             law = replace(
-                law, arguments=tuple(Ref(eta.dim, name) if a is eta else a for a in law.arguments)
+                law, arguments=tuple(Ref(eta.dims, name) if a is eta else a for a in law.arguments)
             )
         likelihoods.append(replace(likelihood, law=law))
     return without_infinities(replace(model, steps=tuple(steps), likelihoods=tuple(likelihoods)))

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.expressions import Call, Expr, Number, Ref, Take, call, number, total
+from harness.model.expressions import Call, Expr, Number, Ref, Take, along, call, number, total
 from harness.model.limits import NO_ROWS, Limit, Limits, TooManyCases, without_idle_cases
 from harness.model.tree import Definition, Factor, Input, Law, Likelihood, Model, Parameter
 
@@ -74,7 +74,7 @@ class _Rewriter:
                 # What is reported keeps its infinities.
                 name = self._fresh(f"{step.name}_finite")
                 self.steps += [step, Definition(name, expr)]
-                self._renamed[step.name] = Ref(expr.dim, name)
+                self._renamed[step.name] = Ref(expr.dims, name)
             else:
                 self.steps.append(Definition(step.name, self._finite(step.expr)))
         likelihoods = tuple(map(self._likelihood, model.likelihoods))
@@ -123,7 +123,7 @@ class _Rewriter:
         if (key := (dim, values.tobytes())) not in self._added:
             item = Input(values.ravel(), (dim,)) if dim else Input(values.reshape(()))
             self.inputs[name := self._fresh(name)] = item
-            self._added[key] = Ref(dim, name)
+            self._added[key] = Ref(along(dim), name)
         return self._added[key]
 
     def _where(self, rows: Array, value: Array | float, expr: Expr, is_zero: bool = False) -> Expr:

@@ -11,7 +11,7 @@ from harness.errors import InputError, suggestion
 from harness.model.distributions import EXTENDED, REAL, WRITABLE
 from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
 from harness.model.ranges import Range, value_range
-from harness.model.tree import Definition, Factor, Input, Likelihood, Output, Parameter
+from harness.model.tree import Definition, Factor, Input, Likelihood, Parameter, Quantity
 from harness.spec.columns import ARITHMETIC, DATA_FUNCTIONS, MATH, Columns, level_of
 from harness.spec.inputs import Axis, Inputs
 from harness.spec.syntax import COMPARISONS, MAX_DEPTH, Node, bind
@@ -29,7 +29,7 @@ class Builder:
         self.steps: list[Parameter | Definition] = []
         self.likelihoods: list[Likelihood] = []
         self.factors: list[Factor] = []
-        self.outputs: dict[str, Output] = {}
+        self.outputs: dict[str, Quantity] = {}
         # For each parameter and derived quantity, a function that adds it when first named.
         self.makers: dict[str, Callable[[], Expr]] = {}
         self._meanings: dict[str, Expr] = {}
@@ -92,7 +92,7 @@ class Builder:
             )
         self._expanded_size[name], self._ranges[name] = size, self.range_of(expr)
         self.steps.append(Definition(name, expr))
-        return Ref(expr.dim, name)
+        return Ref(expr.dims, name)
 
     def natural_axis(self, node: Node) -> Axis | None:
         """Return the group that an expression runs along, going by its names with no index."""
@@ -210,11 +210,11 @@ class Builder:
         if axis is None or is_label:
             position = level_of(self.inputs.labels[target.dim], index)
             return self.element(vector, position, f"{base.text}_position")
-        return Take(axis.dim, vector, self.inputs.index(index, target.dim, axis))
+        return Take((axis.dim,), vector, self.inputs.index(index, target.dim, axis))
 
     def element(self, vector: Expr, position: int, name: str) -> Expr:
         item = Input(np.array(position), (), "index", vector.dim)
-        return Take(None, vector, self.inputs.add(name, item).name)
+        return Take((), vector, self.inputs.add(name, item).name)
 
 
 def _truth(value: Expr) -> Expr:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from harness.model.distributions import WRITABLE
 from harness.model.expressions import Expr, call, number, total
-from harness.model.tree import Law, Output, Parameter
+from harness.model.tree import Law, Parameter, Quantity
 from harness.spec.builder import Builder
 from harness.spec.syntax import Node, bind
 
@@ -55,7 +55,7 @@ class Correlation:
                 f"{name}_shape", self._eta + (len(self.names) - 2 - j) / 2
             )
             law = Law(WRITABLE["beta"], (shape, shape))
-            unit = builder.add_parameter(Parameter(builder.inputs.claim(f"{name}_unit"), None, law))
+            unit = builder.add_parameter(Parameter(builder.inputs.claim(f"{name}_unit"), (), law))
             partial, rest = 2 * unit - 1, 2 * call("sqrt", unit * (1 - unit))
             row.append(
                 builder.add_definition(
@@ -64,6 +64,6 @@ class Correlation:
             )
             remaining = remaining * rest if remaining else rest
             value = total([a * b for a, b in zip(row, self._cholesky[j], strict=False)] or row[:1])
-            builder.outputs[name] = Output(name, name, None, value, True, self.prior.text)
+            builder.outputs[name] = Quantity(name, name, (), value, True, self.prior.text)
         self._cholesky.append([*row, remaining] if remaining else [])
         return self._cholesky[-1]

@@ -16,8 +16,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.errors import listed
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import Expr, Ref, Take, call, number, total
-from harness.model.tree import Input, Law, Output
+from harness.model.expressions import Expr, Ref, Take, along, call, number, total
+from harness.model.tree import Input, Law, Quantity
 from harness.spec import laws, terms
 from harness.spec.basis import Basis
 from harness.spec.columns import Columns
@@ -146,14 +146,14 @@ class Grouping:
             sds.append(naming.scalar(sd_name, prior))
             law = Law(WRITABLE["normal"], (number(0), sds[j]))
             if correlation:
-                law = correlation.conditional(Ref(dim, name), law)
+                law = correlation.conditional(Ref(along(dim), name), law)
             effects.append(laws.add_parameter(builder, name, law, prior, dim))
             self._report(name, effects[j], f"normal(0, {sd_name}, by={group.text})")
-            by_row = Take(self.axis.dim, effects[j], index)
+            by_row = Take((self.axis.dim,), effects[j], index)
             parts.append(by_row * self._column(block, j) if block.columns[j].parts else by_row)
         if correlation:
             for name in correlation.output_names():
-                builder.makers[name] = partial(Ref, None, f"output {name}")
+                builder.makers[name] = partial(Ref, (), f"output {name}")
             if any(map(block.is_moved, range(len(sds)))):
                 self._report_at_origin(block, effects, sds, correlation)
         return parts
@@ -166,7 +166,7 @@ class Grouping:
         return self.inputs.add(f"x_{name}", item, encoder)
 
     def _report(self, name: str, source: Expr, description: str) -> None:
-        self.builder.outputs[name] = Output(name, name, source.dim, source, True, description)
+        self.builder.outputs[name] = Quantity(name, name, source.dims, source, True, description)
         self.builder.makers[name] = lambda: source
 
     def _report_at_origin(

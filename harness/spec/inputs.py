@@ -47,7 +47,7 @@ class Inputs:
         self.items[name := self.claim(name)] = item
         if encoder:
             self.encoders[name] = encoder
-        return Ref(item.dims[0] if item.dims else None, name)
+        return Ref(item.dims, name)
 
     def scalar(self, name: str, value: float) -> Ref:
         return self.add(name, Input(np.array(float(value))))
@@ -55,7 +55,7 @@ class Inputs:
     def prior_number(self, name: str) -> Ref:
         self.columns.used_numbers.add(name)
         self.items[name] = Input(np.array(self.columns.spec.prior[name]))
-        return Ref(None, name)
+        return Ref((), name)
 
     def dimension(self, name: str, labels: tuple[str, ...]) -> str:
         dim = unused(name, {*self.sizes, "row"})
@@ -138,7 +138,7 @@ class Inputs:
             name = node.text if node.kind == "name" else slug(node.text)
             item = Input(values, (axis.dim,), kind)
             self._known[key] = self.add(name, item, None if axis.group else encoder).name
-        return Ref(axis.dim, self._known[key])
+        return Ref((axis.dim,), self._known[key])
 
     def check(self, node: Node, axis: Axis, valid: Array, rule: str) -> None:
         if not valid.all():

@@ -5,7 +5,7 @@ import numpy as np
 from harness.errors import suggestion
 from harness.model.distributions import REAL, WRITABLE, Distribution, Domain
 from harness.model.evaluate import evaluate
-from harness.model.expressions import Expr, Ref, call, names_in, number
+from harness.model.expressions import Expr, Ref, along, call, names_in, number
 from harness.model.tree import Factor, Law, Likelihood, Parameter
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
@@ -143,7 +143,7 @@ def add_parameter(builder: Builder, name: str, law: Law, node: Node, dim: str | 
     if law.distribution.support.whole:
         raise node.error("a parameter must be continuous: these samplers cannot draw counts.")
     complete(builder, law, node, name, dim)
-    return builder.add_parameter(Parameter(name, dim, law))
+    return builder.add_parameter(Parameter(name, along(dim), law))
 
 
 def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis: Axis) -> None:

@@ -14,8 +14,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.errors import listed
 from harness.model.distributions import REAL
-from harness.model.expressions import Expr, Product, total
-from harness.model.tree import Input, Law, Output, unused
+from harness.model.expressions import Expr, Product, along, total
+from harness.model.tree import Input, Law, Quantity, unused
 from harness.spec import laws
 from harness.spec.basis import Basis
 from harness.spec.columns import CONSTANTS, Columns
@@ -165,7 +165,7 @@ class Population:
                 item = Input(weights.reshape([self.inputs.sizes[d] for d in dims]), dims)
                 ref = self.inputs.add(f"{x}_on_{name}" if dim else f"{x}_mean", item)
                 shifts.append(
-                    Product(dim, ref.name, parameter) if parameter.dim else ref * parameter
+                    Product(along(dim), ref.name, parameter) if parameter.dim else ref * parameter
                 )
         loc, scale = law.arguments
         return replace(law, arguments=(loc - total(shifts), scale)) if shifts else law
@@ -194,8 +194,8 @@ class Population:
         vector = laws.add_parameter(builder, name, law, first, dim)
         for position, (j, prior) in enumerate(priors.items()):
             member, shown = self.names[j], self.naming.shown(prior)
-            builder.outputs[member] = Output(
-                member, self._labels[j], None, vector, True, shown, position
+            builder.outputs[member] = Quantity(
+                member, self._labels[j], (), vector, True, shown, position
             )
             builder.makers[member] = partial(
                 builder.element, vector, position, f"{member}_position"
@@ -206,7 +206,7 @@ class Population:
 
         matrix = inputs.add("X", Input(encoder(builder.columns), (self.axis.dim, dim)), encoder)
         self._added.append((list(priors), vector, matrix.name))
-        return Product(self.axis.dim, matrix.name, vector)
+        return Product((self.axis.dim,), matrix.name, vector)
 
     def _intercept(self) -> Expr:
         builder, name = self.builder, self.names[0]
@@ -216,6 +216,6 @@ class Population:
         self.inputs.taken.add(name)
         law = self._centred(laws.law_of(builder, prior, None, name, []), [0], None, name)
         ref = laws.add_parameter(builder, name, law, prior, None)
-        builder.outputs[name] = Output(name, name, None, ref, True, self.naming.shown(prior))
+        builder.outputs[name] = Quantity(name, name, (), ref, True, self.naming.shown(prior))
         builder.makers[name] = lambda: ref
         return ref

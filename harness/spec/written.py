@@ -3,8 +3,8 @@
 from functools import partial
 
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import Expr, Ref
-from harness.model.tree import Law, Output
+from harness.model.expressions import Expr, Ref, along
+from harness.model.tree import Law, Quantity
 from harness.spec import laws
 from harness.spec.builder import Builder
 from harness.spec.correlation import Correlation
@@ -29,9 +29,9 @@ def declare_parameters(builder: Builder, parameters: dict[str, Node]) -> None:
                 raise node.error(
                     f"{name!r} and {previous.value!r} are correlated, so they need the same `by`."
                 )
-            law = correlation.conditional(Ref(dim, name), law)
+            law = correlation.conditional(Ref(along(dim), name), law)
         ref = laws.add_parameter(builder, name, law, node, dim)
-        builder.outputs[name] = Output(name, name, dim, ref, True, node.text)
+        builder.outputs[name] = Quantity(name, name, along(dim), ref, True, node.text)
         return ref
 
     for name, node in parameters.items():
@@ -72,7 +72,7 @@ def add_reported(builder: Builder) -> None:
                 builder.definition(name, builder.inputs.rows("", None))
             expr = builder.defined_names[name]
             if expr.dim is None or expr.dim in builder.inputs.labels:
-                builder.outputs[name] = Output(name, name, expr.dim, expr, False, node.text)
+                builder.outputs[name] = Quantity(name, name, expr.dims, expr, False, node.text)
 
     def make(name: str, node: Node) -> Expr:
         axis = builder.natural_axis(node)
@@ -84,8 +84,8 @@ def add_reported(builder: Builder) -> None:
         else:
             source = builder.compile(node, axis)
         dim = axis.dim if axis else None
-        builder.outputs[name] = Output(name, name, dim, source, False, node.text)
-        return Ref(dim, f"output {name}")
+        builder.outputs[name] = Quantity(name, name, along(dim), source, False, node.text)
+        return Ref(along(dim), f"output {name}")
 
     for name, node in spec.derived.items():
         if name in builder.makers:

@@ -41,7 +41,7 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
             return self._variable(f"{name} = ", name, law, *extra)
         # PyMC's transforms cannot take their bounds from pm.Data, so this one is written out.
         free = self.names[" free"] = self.claim(f"{name}_free")
-        value, jacobian = constrained(Ref(parameter.dim, " free"), *law.bounds)
+        value, jacobian = constrained(Ref(parameter.dims, " free"), *law.bounds)
         prior = f"pm.logp(pm.{str(self.native(law)).replace('(', '.dist(', 1)}, {name})"
         density = f"{prior} + {self.expr(jacobian, PRODUCT)}" if jacobian else prior
         lines = [
