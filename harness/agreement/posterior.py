@@ -1,15 +1,15 @@
-"""One contender's draws of the reported quantities."""
+"""One contender's draws of the reported quantities, and of any parameter that they leave out."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from harness.agreement.diagnostics import Diagnostics, diagnose
-from harness.arrays import Array
+from harness.arrays import Array, Values
 
 
 def moves(x: Array) -> Array:
@@ -45,6 +45,8 @@ class Posterior:
     diverging: Array | None = None
     coupled: bool = False
     threads: int = 1
+    # Parameters that are kept but not reported, with axes (chain, walker, step, element).
+    hidden: Values = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -53,16 +55,22 @@ class Posterior:
         diverging: Array | None,
         coupled: bool,
         threads: int = 1,
+        hidden: Values | None = None,
     ) -> Posterior:
         """Gather values that have axes (chain, walker, step, element)."""
         draws = np.concatenate([np.moveaxis(x, -1, 0) for x in values.values()], dtype=float)
-        return cls(tuple(values), draws, diverging, coupled, threads)
+        return cls(tuple(values), draws, diverging, coupled, threads, hidden or {})
 
     def extended(self, *more: Posterior) -> Posterior:
         flags = [part.diverging for part in (self, *more) if part.diverging is not None]
         diverging = np.concatenate(flags, axis=-1) if len(flags) > len(more) else None
         draws = np.concatenate([part.draws for part in (self, *more)], axis=-1)
-        return Posterior(self.variables, draws, diverging, self.coupled, self.threads)
+        hidden = {
+            name: np.concatenate([part.hidden[name] for part in (self, *more)], axis=2)
+            for name in self.hidden
+            if all(name in part.hidden for part in more)
+        }
+        return Posterior(self.variables, draws, diverging, self.coupled, self.threads, hidden)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -97,6 +105,11 @@ class Posterior:
     @property
     def divergences(self) -> int:
         return 0 if self.diverging is None else int(self.diverging.sum())
+
+    def named(self) -> dict[str, Array]:
+        """Return all that was drawn, by name, with axes (draw, element)."""
+        hidden = {name: x.reshape(self.count, -1) for name, x in self.hidden.items()}
+        return hidden | {variable.name: self.flat(variable) for variable in self.variables}
 
     def flat(self, variable: Variable) -> Array:
         """Return a variable's draws with axes (draw, element)."""

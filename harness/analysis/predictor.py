@@ -12,9 +12,9 @@ import pandas as pd
 
 from harness.analysis import group_effects
 from harness.analysis.draws import in_parts
-from harness.analysis.group_inputs import GroupInputs
 from harness.analysis.priors import pooled
-from harness.analysis.rows import alone, trials_of, with_trials
+from harness.analysis.rows import alone, trials_of
+from harness.analysis.supposed import Supposed
 from harness.analysis.variables import Variables
 from harness.arrays import Array, Values
 from harness.data.cells import TRUTH
@@ -23,7 +23,6 @@ from harness.model.evaluate import Scope, evaluate
 from harness.model.tree import Parameter
 from harness.spec.build import Problem
 from harness.spec.columns import Columns
-from harness.spec.inputs import seen
 
 type Setting = Mapping[str, Any]
 
@@ -61,10 +60,6 @@ class Predictor:
                 return cls(problem, argument)
         return None
 
-    @cached_property
-    def _group_inputs(self) -> GroupInputs:
-        return GroupInputs(self.problem)
-
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"{self.problem.spec.place('analysis')}: {problem}")
 
@@ -79,10 +74,10 @@ class Predictor:
     def _changed(self, setting: Setting, at_average: bool) -> Columns:
         columns, variables = self.problem.columns, self.variables
         values = {name: self._value(name, value) for name, value in setting.items()}
-        changed = columns.replacing(values, variables.means(setting) if at_average else {})
+        changed = Supposed(columns, values, variables.means(setting) if at_average else {})
         for name in setting.keys() - variables.numeric.keys():
-            (level,) = seen(changed.labels(node := variables.nodes[name]), variables.rows)
-            known = seen(columns.labels(node), columns.kept)
+            (level,) = changed.labels(node := variables.nodes[name]).seen(variables.rows)
+            known = columns.labels(node).seen(columns.kept)
             if level not in known and not (name in variables.groups and columns.declared(node)):
                 raise self._refusal(f"no row that was fitted has {name} = {level!r}.")
         return changed
@@ -103,10 +98,14 @@ class Predictor:
 
     def scenario(self, setting: Setting, at_average: bool) -> Scenario:
         """Return the inputs with some columns set; the rest as observed, or at their averages."""
-        changed, encoders = self._changed(setting, at_average), self.problem.encoders
-        rows, groups = with_trials(self.problem.model, self.likelihood), self._group_inputs
-        inputs = {n: encoders[n](changed)[rows] for n in sorted(self._reads & encoders.keys())}
-        weights = np.ones(self.variables.rows.sum())
+        changed, design = self._changed(setting, at_average), self.problem.design
+        rows, entries = self.variables.rows, sorted(design.entries.items())
+        inputs = {
+            name: design.by_row(name, changed, rows)
+            for name, entry in entries
+            if name in self._reads and entry.dim not in design.groups
+        }
+        weights = np.ones(rows.sum())
         if at_average:
             indexes = {n: x for n, x in inputs.items() if self.model.inputs[n].kind == "index"}
             inputs = {n: x.mean(axis=0, keepdims=True) for n, x in inputs.items()}
@@ -115,13 +114,13 @@ class Predictor:
                 cells = pd.DataFrame(indexes).value_counts(sort=False)
                 inputs |= {n: cells.index.get_level_values(n).to_numpy() for n in indexes}
                 weights = cells.to_numpy()
-        own = sorted(self._upstream & groups.sources.keys())
+        own = [n for n, entry in entries if n in self._upstream and entry.dim in design.groups]
         only_set = self._changed(setting, False) if own else changed
-        by_level = {name: groups.by_level(name, only_set) for name in own}
+        by_level = {name: self._by_level(name, only_set) for name in own}
         inputs |= by_level
         if at_average and not self.names_a_group(setting):
-            for name in filter(lambda n: not groups.sources[n].target, own):
-                mean = np.nanmean(groups.by_row(name, changed)[self.variables.rows])
+            for name in filter(lambda n: not self.model.inputs[n].target, own):
+                mean = np.nanmean(design.by_row(name, changed, rows))
                 inputs[name] = np.full(len(by_level[name]), mean)
                 if not self._stuck({name: inputs[name]}):
                     by_level[name] = inputs[name]
@@ -134,6 +133,12 @@ class Predictor:
                 " `define`, as in a: gamma * u + e."
             )
         return Scenario(inputs, weights / weights.sum(), differing)
+
+    def _by_level(self, name: str, changed: Columns) -> Array:
+        """Return a group's input. Each row stays in the group that it was fitted in."""
+        design = self.problem.design
+        codes = design.codes(name, self.problem.columns, design.levels)
+        return design.by_level(name, changed, codes, design.levels)
 
     def names_a_group(self, setting: Setting) -> bool:
         return any(name in setting for name in self.variables.groups)

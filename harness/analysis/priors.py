@@ -4,10 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from harness.analysis.draws import line_through, stand_ins, thinned
+from harness.analysis.draws import thinned
 from harness.arrays import Array, Values
 from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood
 from harness.model.expressions import Call, Expr, Ref, walk
+from harness.model.recovery import line_through, stand_ins
 from harness.model.tree import Law, Model, Parameter
 
 # How near to a bound a draw must be to feel it, in posterior sds.

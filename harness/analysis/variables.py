@@ -12,7 +12,6 @@ from harness.analysis.rows import with_trials
 from harness.arrays import Array
 from harness.spec import laws
 from harness.spec.build import Problem
-from harness.spec.inputs import Inputs, seen
 from harness.spec.syntax import COMPARISONS, Node
 
 
@@ -39,7 +38,7 @@ class Variables:
     @cached_property
     def rows(self) -> Array:
         """The table's rows that the likelihood applies to, less any with no trials."""
-        own = np.flatnonzero(Inputs(self.columns, set()).rows("", self.where).rows)
+        own = np.flatnonzero(self.columns.meeting(self.where))
         model, rows = self.problem.model, np.zeros(len(self.columns.kept), dtype=bool)
         rows[own[with_trials(model, model.likelihoods[0])]] = True
         return rows
@@ -87,7 +86,7 @@ class Variables:
         factors = [
             (*node.children, node)[0]
             for node, level in parts
-            if level is not None and not node.is_call("cut")
+            if isinstance(level, str) and not node.is_call("cut")
         ]
         as_labels = {*(node.text for node in factors), *self.groups}
         return {
@@ -103,7 +102,7 @@ class Variables:
         if name in self.numeric:
             values = self.observed(name)
             return list(np.unique(values[~np.isnan(values)]).tolist())
-        return list(seen(self.columns.labels(self.nodes[name]), self.rows))
+        return list(self.columns.labels(self.nodes[name]).seen(self.rows))
 
     def means(self, named: Iterable[str]) -> dict[str, float]:
         """Return the averages of the numbers. A column that is made from others follows them."""
@@ -111,7 +110,8 @@ class Variables:
         return {
             name: np.nanmean(self.observed(name))
             for name, node in self.direct.items()
-            if name in self.numeric and not (self.columns.ancestors(node) - {name}) & leading
+            if name in self.numeric
+            and not (self.columns.vocabulary.ancestors(node) - {name}) & leading
         }
 
     def enters_smoothly(self, name: str) -> bool:

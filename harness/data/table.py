@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,6 +30,20 @@ class Labels:
         lookup = np.array([*(position.get(new, -1) for new in new_of_old), -1])
         return Labels(lookup[self.codes], tuple(levels))
 
+    def seen(self, rows: Array) -> tuple[str, ...]:
+        return tuple(self.levels[code] for code in np.unique(self.codes[rows]) if code >= 0)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How a column was read."""
+
+    is_categorical: bool
+    # Empty unless it was read as labels.
+    levels: tuple[str, ...]
+    yes_no: tuple[str, str] | None
+    value_labels: Mapping[str, str]
+
 
 def label_of(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -48,7 +62,7 @@ def _natural_order(labels: set[str]) -> list[str]:
 
 class Table:
     def __init__(self, source: Source, decimal: str | None = None, case: str | None = None) -> None:
-        self.source, self._decimal, self._case = source, decimal, case
+        self.source, self.decimal, self.case = source, decimal, case
         self.names = [label_of(name) for name in source.frame.columns]
         self.row_numbers = source.frame.index.to_numpy()
         self.notes: list[str] = []
@@ -99,7 +113,7 @@ class Table:
             else:
                 try:
                     self._numbers[name] = cells.parse(
-                        series, self._decimal, lambda: self._marks, self.source.continental
+                        series, self.decimal, lambda: self._marks, self.source.continental
                     )
                 except cells.AmbiguousNumber as doubt:
                     raise self.error(name, doubt.where, str(doubt)) from None
@@ -195,11 +209,11 @@ class Table:
         for label, count in zip(typed, counts, strict=True):
             if label in missing:
                 continue
-            key = label if self._case == "keep" else cells.tidied(label).casefold()
+            key = label if self.case == "keep" else cells.tidied(label).casefold()
             kin[str(cells.truth_of(label)) if is_truth else key][label] += count
         mixed = [sorted(forms) for forms in kin.values() if len(forms) > 1 and not is_truth]
         cased = [sorted(set(map(cells.tidied, forms))) for forms in mixed]
-        for forms in (x for x in cased if len(x) > 1 and self._case is None):
+        for forms in (x for x in cased if len(x) > 1 and self.case is None):
             odd = [f for f in forms if f not in (f.upper(), f.lower(), f.title(), f.capitalize())]
             # Genotypes (AA, Aa) and generated ids (xYz, XyZ) differ by case on purpose.
             if len(odd) > 1 or len(set(filter(str.isalpha, forms[0].casefold()))) < 2:
@@ -218,6 +232,20 @@ class Table:
             for forms in kin.values()
             for label in forms
         }
+
+    def codings(self) -> dict[str, Coding]:
+        """Return how each column in use was read."""
+        found = {}
+        for name in filter(self._used.__contains__, self.names):
+            is_parsed = name in self._numbers
+            pair = self.yes_no(name) if is_parsed else None
+            found[name] = Coding(
+                self.is_categorical(name) if is_parsed else True,
+                self._labels[name].levels if name in self._labels else (),
+                pair,
+                self.value_labels(name),
+            )
+        return found
 
     def used(self) -> pd.DataFrame:
         """Return the columns that were read, cleaned, in a form that reads back the same."""

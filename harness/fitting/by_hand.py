@@ -24,6 +24,7 @@ from harness.fitting.offer import read_json, supplied, table_inputs
 from harness.fitting.sources import Sources
 from harness.formats.result import ContenderEntry
 from harness.model.evaluate import Scope, outputs, unconstrain
+from harness.model.recovery import hidden_values, is_whole, recover
 from harness.model.tree import Model, unused
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
@@ -182,7 +183,9 @@ class ByHand(Live):
         }
         flat = _flattened(values)
         reported, parameters = self._as_reported(flat, rng)
+        hidden: Values = {}
         if parameters and self.model and self.tuning:
+            hidden = hidden_values(self.model, parameters, next(iter(values.values())).shape[:3])
             with np.errstate(all="ignore"):
                 points = self.tuning.rewrite.moved(unconstrain(self.model, parameters))
             self.follow(self.tuning, points)
@@ -199,7 +202,7 @@ class ByHand(Live):
             reported = {variable: by_name[variable.name] for variable in self.posterior.variables}
         if not any(variable.sampled for variable in reported):
             raise BackendError("none of its draws vary, so its sampler never moved.")
-        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
+        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores, hidden)
 
     def survey(self) -> None:
         """Ask the program which files it loaded, and mark the quantities that it samples."""
@@ -252,7 +255,8 @@ class ByHand(Live):
             for key in (variable.name, variable.label):
                 if key in flat and flat[key].shape[-1] == len(variable.labels):
                     own[variable.name] = flat.pop(key)
-        values = parameter_values(model, flat | own)
+        found = recover(model, flat | own)
+        values = found if is_whole(model, found) else None
         if values is not None:
             for name in values:
                 flat.pop(name, None)
@@ -261,24 +265,6 @@ class ByHand(Live):
 
     def record(self) -> ContenderEntry:
         return super().record() | {"sampler": "by hand"}
-
-
-def parameter_values(model: Model, named: Values) -> dict[str, Array] | None:
-    """Return the model's parameters from values under their own names or their elements'."""
-    values = {}
-    for parameter in model.parameters:
-        elements = [
-            o.name for o in model.outputs if o.source == parameter.ref and o.element is not None
-        ]
-        if elements and all(name in named for name in elements):
-            values[parameter.name] = np.concatenate([named[name] for name in elements], axis=-1)
-        elif parameter.name in named and named[parameter.name].shape[-1] == model.size(
-            parameter.dim
-        ):
-            values[parameter.name] = named[parameter.name]
-        else:
-            return None
-    return values
 
 
 def _listed(names: Any) -> list[Any]:

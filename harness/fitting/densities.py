@@ -7,10 +7,11 @@ import numpy as np
 from harness.agreement import parity
 from harness.agreement.parity import Parity, Reference
 from harness.backends.protocol import Densities
-from harness.fitting.by_hand import ByHand, parameter_values
+from harness.fitting.by_hand import ByHand
 from harness.fitting.contender import Live, guarded
 from harness.fitting.generated import Generated
 from harness.model.evaluate import constrain
+from harness.model.recovery import is_whole, recover
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 
@@ -51,7 +52,8 @@ def check_against_model(
                 if found
                 else {}
             )
-            if used and parameter_values(plain, used) is None:
+            # A density over a stand-in would differ from the model's by a Jacobian.
+            if used and not is_whole(plain, recover(plain, used, solve=False)):
                 found = None
         contender.parity = reference.check(found, is_plain)
 

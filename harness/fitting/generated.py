@@ -14,6 +14,7 @@ from harness.backends.protocol import Batch, Probe
 from harness.fitting.contender import Live
 from harness.formats.result import ContenderEntry
 from harness.model.evaluate import Scope, constrain, evaluate, outputs, unconstrain
+from harness.model.recovery import hidden_values
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
@@ -50,6 +51,7 @@ class Generated(Live):
     ) -> None:
         self.is_rewritten = backends.get(backend).accepts_rewrites
         self.tuning, self.model = tuning, tuning.model if self.is_rewritten else plain
+        self._plain = plain
         self.printer = backends.printer(backend, self.model)
         super().__init__(
             backend, self.printer.program(dict(settings.backend[backend])), settings, progress
@@ -121,7 +123,8 @@ class Generated(Live):
         found = outputs(scope, points.shape[:3], rng)
         reported = {variable: found[variable.name] for variable in variables_of(model)}
         self.follow(self.tuning, points)
-        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores)
+        hidden = hidden_values(self._plain, scope, points.shape[:3])
+        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores, hidden)
 
     def grow(self, draws: int) -> None:
         super().grow(draws)

@@ -13,10 +13,11 @@ from harness.agreement.posterior import Posterior
 from harness.agreement.relations import Dependence
 from harness.backends import nearby
 from harness.errors import listed
-from harness.fitting.by_hand import ByHand, parameter_values
+from harness.fitting.by_hand import ByHand
 from harness.fitting.contender import Contender, Live, guarded
 from harness.fitting.generated import Generated
 from harness.model.evaluate import constrain, outputs, unconstrain
+from harness.model.recovery import recover
 from harness.model.tree import Model
 from harness.spec.schema import choice
 
@@ -42,12 +43,7 @@ def _dependence_of(model: Model, posterior: Posterior, seed: int) -> Dependence 
     if len(posterior.labels) <= model.dimension or not nearby.count(model.dimension):
         return None
     rng = np.random.default_rng([seed, 2])
-    drawn = {v.name: posterior.flat(v)[:200] for v in posterior.variables}
-    # Partial correlations are not reported. They lie between 0 and 1, and any values will serve.
-    count = min(posterior.count, 200)
-    stand_ins = {p.name: rng.beta(9, 9, (count, model.size(p.dim))) for p in model.parameters}
-    values = parameter_values(model, stand_ins | drawn)
-    assert values is not None
+    values = recover(model, {name: x[:200] for name, x in posterior.named().items()})
     with np.errstate(all="ignore"):
         free = unconstrain(model, values)
         points = nearby.points(free[0], free.std(axis=0), (seed, 3))

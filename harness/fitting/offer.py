@@ -11,7 +11,6 @@ import numpy as np
 
 from harness.errors import InputError
 from harness.spec.columns import Columns
-from harness.spec.inputs import seen
 from harness.spec.schema import as_mapping, choice
 from harness.spec.syntax import Node
 
@@ -47,7 +46,7 @@ def table_inputs(columns: Columns, first_index: int) -> dict[str, Any]:
             if columns.declared(node) or table.is_categorical(name):
                 labels = columns.labels(node)
                 if not columns.declared(node):
-                    labels = labels.regrouped(labels.levels, seen(labels, rows))
+                    labels = labels.regrouped(labels.levels, labels.seen(rows))
                 values = np.where(labels.codes < 0, np.nan, labels.codes + first_index)[rows]
                 inputs[f"N_{name}"] = len(labels.levels)
             else:

@@ -30,6 +30,7 @@ from harness.spec.build import build
 from harness.spec.columns import Columns
 from harness.spec.reading import read_table
 from harness.spec.schema import check_keys, read_spec
+from harness.spec.vocabulary import Vocabulary
 from harness.system.progress import Progress
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class Preparation:
             return read_json(Path(str(location)).expanduser())
         spec = read_spec({**self.config, "parameters": {"any": "flat()"}}, origin)
         table = read_table(spec, frame)
-        return Columns(spec, table, np.ones(len(table), dtype=bool))
+        return Columns(Vocabulary.of(spec), table, np.ones(len(table), dtype=bool))
 
     @property
     def live(self) -> list[Live]:

@@ -18,6 +18,7 @@ from harness.fitting.generated import Generated
 from harness.fitting.preparation import Preparation
 from harness.formats.result import ComparisonEntry, ContenderEntry, GapEntry, Result, SpecEntry
 from harness.records.run import FORMAT, SUMMARY_COLUMNS
+from harness.spec import design_file
 from harness.spec.build import Problem
 from harness.store.run import Run
 
@@ -57,6 +58,7 @@ def files_of(job: Preparation) -> dict[str, bytes]:
                 "data": "used_columns.parquet",
                 "note": " ".join(filter(None, [table.source.note, config.get("note")])),
             }
+        files[design_file.PATH] = design_file.dumps(job.problem.design)
         files["model/spec.yaml"] = yaml.safe_dump(
             config, sort_keys=False, allow_unicode=True
         ).encode()

@@ -24,6 +24,15 @@ class Input:
     target: str | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Other values for some of a model's inputs, with the dimensions that they run along."""
+
+    values: Mapping[str, Array]
+    sizes: Mapping[str, int]
+    labels: Mapping[str, tuple[str, ...]]
+
+
 @dataclass(frozen=True)
 class Law:
     """A distribution with its arguments, perhaps cut off at `lower` and `upper`."""
@@ -209,6 +218,16 @@ class Model:
             likelihoods=tuple(replace(item, law=item.law.map(change)) for item in self.likelihoods),
             factors=tuple(replace(factor, expr=change(factor.expr)) for factor in self.factors),
         )
+
+    def with_data(self, data: Data) -> Model:
+        """Return the model on other data, less any input that no longer fits its dimensions."""
+        sizes = {**self.sizes, **data.sizes}
+        inputs = {
+            name: replace(item, value=data.values[name]) if name in data.values else item
+            for name, item in self.inputs.items()
+            if name in data.values or all(sizes[dim] == self.sizes[dim] for dim in item.dims)
+        }
+        return replace(self, sizes=sizes, labels={**self.labels, **data.labels}, inputs=inputs)
 
     def fresh(self, name: str, also: Iterable[str] = ()) -> str:
         return unused(name, {*self.inputs, *self.sizes, *(s.name for s in self.steps), *also})

@@ -11,6 +11,9 @@ from harness.errors import InputError
 from harness.formats.result import ContenderEntry
 from harness.model.tree import unused
 
+# The group of the parameters that are sampled but not reported.
+HIDDEN = "hidden_parameters"
+
 
 def _storable(name: str, taken: set[str]) -> str:
     safe = name.replace("/", "_over_")
@@ -46,6 +49,18 @@ def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> x
         groups["sample_stats"] = xr.Dataset(
             {"diverging": diverging}, {k: coords[k] for k in ("chain", "draw")}
         )
+    if posterior.hidden:
+        groups[HIDDEN] = xr.Dataset(
+            {
+                (key := _storable(name, taken)): (
+                    ("chain", "draw", _storable(f"{key}_element", taken)),
+                    x.reshape(chains, walkers * steps, -1),
+                    {"name": name},
+                )
+                for name, x in posterior.hidden.items()
+            },
+            {k: coords[k] for k in ("chain", "draw")},
+        )
     return xr.DataTree.from_dict(groups)
 
 
@@ -65,6 +80,8 @@ def read(path: Path) -> Posterior:
             diverging = (
                 tree["sample_stats"]["diverging"].to_numpy().reshape(shape) if has_stats else None
             )
-            return Posterior.of(values, diverging, bool(group.attrs["coupled"]))
+            kept = tree[HIDDEN].data_vars.values() if HIDDEN in tree.children else ()
+            hidden = {x.attrs["name"]: x.to_numpy().reshape(*shape, x.shape[-1]) for x in kept}
+            return Posterior.of(values, diverging, bool(group.attrs["coupled"]), hidden=hidden)
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error

@@ -16,8 +16,8 @@ from scipy import linalg
 
 from harness.arrays import Array
 from harness.spec.columns import Columns
+from harness.spec.recipes import Column
 from harness.spec.syntax import Node
-from harness.spec.terms import Column
 
 # A column is aliased if the earlier ones leave less of its spread than R's lm() asks for, or less
 # of its size than rounding explains.
@@ -57,12 +57,14 @@ class _Variables:
     def numeric(self, column: Column) -> list[tuple[int, float]]:
         """Return the degree of each part that is a number, and its size in sds."""
         nodes = [x for x, level in column.parts if level is None and not self.columns.yes_no(x)]
+        # Each column of a basis is a variable of its own, which needs no centring.
+        of_bases = [(1, 1.0) for _, level in column.parts if isinstance(level, int)]
         for node in set(nodes) - self._numeric.keys():
             x = self.columns.complete(node, self.rows)
             self._numeric[node] = (
                 (self._degree(node), math.hypot(1, x.mean() / x.std())) if np.ptp(x) else (0, 1.0)
             )
-        return [self._numeric[node] for node in nodes]
+        return [self._numeric[node] for node in nodes] + of_bases
 
 
 def _compressed(values: list[Array]) -> Array:

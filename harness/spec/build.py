@@ -16,12 +16,13 @@ from harness.model.tree import Model
 from harness.spec import singular, written
 from harness.spec.builder import Builder
 from harness.spec.columns import Columns, MissingValues
+from harness.spec.design import Design
 from harness.spec.formula import Lowering
-from harness.spec.inputs import Encoder
 from harness.spec.reading import read_table
+from harness.spec.recipes import Column
 from harness.spec.roles import Role, roles
 from harness.spec.schema import Spec, read_spec
-from harness.spec.terms import Column
+from harness.spec.vocabulary import Vocabulary
 
 MAX_PARAMETERS = 100_000
 
@@ -32,9 +33,9 @@ class Problem:
 
     spec: Spec
     model: Model
+    # The training table, and all that was learnt from it.
     columns: Columns
-    # For each input that runs along rows, how to work it out again from other values.
-    encoders: Mapping[str, Encoder]
+    design: Design
     # A formula's population terms, by the names of their coefficients.
     terms: Mapping[str, Column]
     notes: tuple[str, ...]
@@ -83,7 +84,7 @@ def build(config: Mapping[str, Any], origin: str, frame: pd.DataFrame | None = N
     kept = np.ones(len(table), dtype=bool)
     while True:
         try:
-            return _lower(Columns(spec, table, kept))
+            return _lower(spec, Columns(Vocabulary.of(spec), table, kept))
         except MissingValues as gaps:
             kept = kept & ~gaps.where
             if not drop:
@@ -92,8 +93,8 @@ def build(config: Mapping[str, Any], origin: str, frame: pd.DataFrame | None = N
                 raise InputError(f"{table.source.name}: every row has a missing value.") from None
 
 
-def _lower(columns: Columns) -> Problem:
-    spec, table, builder = columns.spec, columns.table, Builder(columns)
+def _lower(spec: Spec, columns: Columns) -> Problem:
+    table, builder = columns.table, Builder(spec, columns)
     for name in spec.levels:
         if not columns.knows(name):
             raise InputError(
@@ -143,7 +144,7 @@ def _lower(columns: Columns) -> Problem:
         spec,
         singular.settled(model, inputs),
         columns,
-        inputs.encoders,
+        inputs.design(),
         terms,
         tuple(filter(None, notes)),
         tuple(found),

@@ -12,8 +12,11 @@ from harness.model.distributions import EXTENDED, REAL, WRITABLE
 from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
 from harness.model.ranges import Range, value_range
 from harness.model.tree import Definition, Factor, Input, Likelihood, Parameter, Quantity
-from harness.spec.columns import ARITHMETIC, DATA_FUNCTIONS, MATH, Columns, level_of
+from harness.spec.columns import ARITHMETIC, MATH, Columns
+from harness.spec.data_functions import DATA_FUNCTIONS
+from harness.spec.factors import FACTORS, level_of
 from harness.spec.inputs import Axis, Inputs
+from harness.spec.schema import Spec
 from harness.spec.syntax import COMPARISONS, MAX_DEPTH, Node, bind
 
 MAX_NODES = 100_000
@@ -22,9 +25,8 @@ MAX_NODES = 100_000
 class Builder:
     """Holds a model while it grows. Names resolve on demand, so their order is free."""
 
-    def __init__(self, columns: Columns) -> None:
-        self.columns, self.spec = columns, columns.spec
-        spec = self.spec
+    def __init__(self, spec: Spec, columns: Columns) -> None:
+        self.columns, self.spec = columns, spec
         self.inputs = Inputs(columns, {*spec.prior, *spec.parameters, *spec.define})
         self.steps: list[Parameter | Definition] = []
         self.likelihoods: list[Likelihood] = []
@@ -139,7 +141,7 @@ class Builder:
             return _binary(node.value, a, b)
         if node.is_call(*MATH):
             return call(node.value, self.compile(bind(node, ["x"], [], [])["x"], axis, literal))
-        if node.is_call(*DATA_FUNCTIONS):
+        if node.is_call(*DATA_FUNCTIONS, "cut", *FACTORS):
             raise node.error(f"{node.value}() applies to columns of the data, not to parameters.")
         if node.kind == "call":
             raise node.error(f"unknown function {node.value!r}.{suggestion(node.value, MATH)}")

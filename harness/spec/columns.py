@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import copy
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,10 @@ from harness.data.cells import TRUTH, are_truth_words, truth_of
 from harness.data.table import Labels, Table, label_of
 from harness.errors import InputError, listed, suggestion
 from harness.model.jets import apply
-from harness.spec.schema import Spec
+from harness.spec.data_functions import DATA_FUNCTIONS, State
+from harness.spec.factors import FACTORS, crossed, cut, items_of, position
 from harness.spec.syntax import MAX_DEPTH, Node, bind
+from harness.spec.vocabulary import CONSTANTS, Vocabulary
 
 ARITHMETIC = {"*": "multiply", "/": "divide", "**": "power"}
 MATH = ("exp", "log", "log1p", "sqrt", "abs", "logistic", "normal_cdf")
@@ -24,10 +24,6 @@ _LOGIC: dict[str, Any] = {
     "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal,
     "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
 }  # fmt: skip
-_ONLY_ON_DATA: dict[str, Any] = {"I": np.asarray, "log2": np.log2, "log10": np.log10}
-FACTORS = ("factor", "as.factor", "C", "relevel")
-DATA_FUNCTIONS = (*_ONLY_ON_DATA, "mean", "sd", "scale", "cut", *FACTORS)
-CONSTANTS = {"Inf": np.inf, "inf": np.inf, "TRUE": 1.0, "FALSE": 0.0, "true": 1.0, "false": 0.0}
 
 
 class MissingValues(InputError):
@@ -39,32 +35,42 @@ class MissingValues(InputError):
 class Columns:
     """Values come for every row of the table, with NaN or a code of -1 where one is missing."""
 
-    def __init__(self, spec: Spec, table: Table, kept: Array) -> None:
-        self.spec, self.table, self.kept = spec, table, kept
+    def __init__(
+        self, vocabulary: Vocabulary, table: Table, kept: Array, is_training: bool = True
+    ) -> None:
+        """Only the training table adds to what the vocabulary has learnt."""
+        self.vocabulary, self.table, self.kept = vocabulary, table, kept
+        self.formulas, self.is_training = vocabulary.formulas, is_training
         self.used_numbers: set[str] = set()
-        self.formulas = dict(spec.columns)
         # Each expression that the model reads and its rows, by its text and whether as labels.
         self.uses: dict[tuple[str, bool], tuple[Node, Array]] = {}
         # The reference level of each factor that a formula codes by contrasts.
         self.references: dict[str, str] = {}
-        # Means and sds stay as they were in the fit when other values are put in for prediction.
-        self._statistics: dict[Node, tuple[float, float]] = {}
-        self._set: dict[str, Any] = {}
-        self._averaged: dict[str, Any] = {}
-        self._fitted: Columns | None = None
         self._cache: dict[tuple[str, str], Any] = {}
         self._open: list[str] = []
 
-    def replacing(self, values: Mapping[str, Any], means: Mapping[str, Any]) -> Columns:
-        """Return the same columns with some set to values, and some as numbers at their means."""
-        changed = copy.copy(self)
-        changed._set, changed._averaged = dict(values), dict(means)
-        changed._fitted, changed._cache, changed.uses = self, {}, {}
-        return changed
-
     def knows(self, name: str) -> bool:
-        known = name in self.formulas or name in self.spec.prior or name in CONSTANTS
+        known = name in self.formulas or name in self.vocabulary.numbers or name in CONSTANTS
         return known or self.table.find(name) is not None
+
+    def _key(self, node: Node) -> str:
+        """Inside a new column's formula, the same text may mean something else."""
+        return f"{node.text} in {self._open[-1]}" if self._open else node.text
+
+    def _learnt(self, key: str, learn: Callable[[], State]) -> State:
+        learnt = self.vocabulary.learnt
+        if key not in learnt and self.is_training:
+            learnt[key] = {name: np.asarray(value) for name, value in learn().items()}
+        return learnt[key]
+
+    def state(self, call: Node) -> State:
+        """Return what a call to a data function learnt from the training rows."""
+        learn = DATA_FUNCTIONS[call.value].learn
+        return self._learnt(self._key(call), lambda: learn(self, call)) if learn else {}
+
+    def _training_levels(self, node: Node, labels: Labels) -> list[str]:
+        key = f"levels of {self._key(node)}"
+        return list(self._learnt(key, lambda: {"all": np.array(labels.levels)})["all"].tolist())
 
     @contextlib.contextmanager
     def _entering(self, name: Node) -> Iterator[None]:
@@ -85,10 +91,10 @@ class Columns:
 
     def header(self, name: Node) -> str:
         header = self.table.find(name.value)
-        if header is None and name.value in self.spec.define:
+        if header is None and name.value in self.vocabulary.defined:
             raise name.error(f"to use {name.value!r} here, put it under `columns`, not `define`.")
         if header is None:
-            known = [*self.table.names, *self.formulas, *self.spec.prior]
+            known = [*self.table.names, *self.formulas, *self.vocabulary.numbers]
             raise name.error(f"unknown name {name.value!r}.{suggestion(name.value, known)}")
         return header
 
@@ -103,11 +109,11 @@ class Columns:
 
     def _is_number(self, name: Node) -> bool:
         is_constant = name.value in CONSTANTS and name.value not in self.table.names
-        return name.value in self.spec.prior or is_constant
+        return name.value in self.vocabulary.numbers or is_constant
 
     def declared(self, name: Node) -> tuple[Any, ...]:
         """Return a column's levels from the spec, whichever case its name is written in."""
-        levels = self.spec.levels
+        levels = self.vocabulary.declared_levels
         if name.value in levels or name.value in self.formulas or name.kind != "name":
             return levels.get(name.text, ())
         header = self.table.find(name.value)
@@ -157,32 +163,35 @@ class Columns:
             return np.where(np.isnan(a) | np.isnan(b), np.nan, _LOGIC[node.value](a, b))
         if node.kind != "call" or self.is_categorical(node):
             raise node.error("expected a number here.")
-        if node.value not in (*MATH, *DATA_FUNCTIONS):
-            hint = suggestion(node.value, (*MATH, *DATA_FUNCTIONS))
-            raise node.error(f"unknown function {node.value!r}.{hint}")
-        x = self.numbers(bind(node, ["x"], [], [])["x"])
         if node.value in MATH:
-            return apply(node.value, x)
-        if node.value in _ONLY_ON_DATA:
-            return _ONLY_ON_DATA[node.value](x)
-        if node not in self._statistics:
-            # As in R, a row that is dropped for a gap in another column still counts.
-            seen = np.broadcast_to(x, self.kept.shape)[self.kept | np.isfinite(x)]
-            self._statistics[node] = float(np.nanmean(seen)), float(np.nanstd(seen, ddof=1))
-        mean, sd = self._statistics[node]
-        return {"mean": mean, "sd": sd, "scale": (x - mean) / sd}[node.value]
+            return apply(node.value, self.numbers(bind(node, ["x"], [], [])["x"]))
+        if node.value not in DATA_FUNCTIONS:
+            hint = suggestion(node.value, (*MATH, *DATA_FUNCTIONS, "cut", *FACTORS))
+            raise node.error(f"unknown function {node.value!r}.{hint}")
+        if is_basis(node):
+            raise node.error(f"{node.value}() has several columns, so it can only be a term.")
+        return DATA_FUNCTIONS[node.value].values(self, node, self.state(node))
+
+    def basis(self, call: Node) -> Array:
+        """Return the matrix of a call to a data function that has several columns."""
+        if (key := (self._key(call), "basis")) not in self._cache:
+            with np.errstate(all="ignore"):
+                self._cache[key] = DATA_FUNCTIONS[call.value].values(self, call, self.state(call))
+        return np.asarray(self._cache[key])
 
     def _numbers_of_name(self, name: Node) -> Any:
-        if name.value in self._set or name.value in self._averaged:
-            value = (self._averaged | self._set)[name.value]
-            return np.broadcast_to(np.asarray(value, dtype=float), len(self.table))
         if self._is_number(name):
             self.used_numbers.add(name.value)
-            return (CONSTANTS | self.spec.prior)[name.value]
+            return self.vocabulary.numbers.get(name.value, CONSTANTS.get(name.value))
         return self._named(name, "numbers")
 
     def _has_label(self, column: Node, text: Node) -> Array:
         labels, word = self.labels(column), text.value.strip().casefold()
+        # A misspelt label would silently count as another one. A new group's is no slip.
+        grouped = {name for names in self.vocabulary.groupings.values() for name in names}
+        known = self._training_levels(column, labels)
+        if not (self.is_training or grouped & self.vocabulary.ancestors(column)):
+            self.require_levels(column, self.kept, known)
         if word in TRUTH and (are_truth_words(labels.levels) or set(labels.levels) <= {"0", "1"}):
             matches = [truth_of(level) == TRUTH[word] for level in labels.levels]
             return np.array([*matches, np.nan])[labels.codes]
@@ -198,27 +207,20 @@ class Columns:
         return shown if shown in labels.levels else label
 
     def _level(self, labels: Labels, given: Any, node: Node, place: Node) -> int:
-        return _position(labels.levels, self._label(labels, given, node), place)
+        return position(labels.levels, self._label(labels, given, node), place)
 
     def labels(self, node: Node) -> Labels:
         if node.kind == "name" and not self._is_number(node):
-            labels = self._named(node, "labels")
-            if declared := self.declared(node):
-                labels = self._declared(labels, declared, node)
-            if node.value in self._set:
-                value = label_of(self._set[node.value])
-                if (pair := self.yes_no(node)) and value.casefold() in (*TRUTH, "0", "1"):
-                    value = pair[int(truth_of(value))]
-                code = self._level(labels, value, node, node)
-                return Labels(np.full(len(self.table), code), labels.levels)
-            return labels  # type: ignore[no-any-return]
+            return self._labels_of_name(node)
         if node.is_call("cut"):
-            return self._cut(node)
+            return cut(self, node)
         if node.is_call(*FACTORS):
             given = bind(node, ["x"], ["ref" if node.value == "relevel" else "levels"], ["ref"])
             labels = self.labels(given["x"])
             if "levels" in given:
-                labels = self._declared(labels, [n.literal for n in _items(given["levels"])], node)
+                labels = self._declared(
+                    labels, [n.literal for n in items_of(given["levels"])], node
+                )
             if "ref" in given:
                 first = labels.levels[self._level(labels, given["ref"].literal, node, given["ref"])]
                 labels = labels.regrouped(
@@ -226,27 +228,23 @@ class Columns:
                 )
             return labels
         if node.is_binary(":"):
-            a, b = map(self.labels, node.children)
-            pairs = np.where((a.codes < 0) | (b.codes < 0), -1, a.codes * len(b.levels) + b.codes)
-            seen = np.unique(pairs[pairs >= 0])
-            names = [
-                f"{a.levels[i]}:{b.levels[j]}" for i, j in (divmod(p, len(b.levels)) for p in seen)
-            ]
-            return Labels(np.where(pairs < 0, -1, np.searchsorted(seen, pairs)), tuple(names))
+            return self._after_training_levels(node, crossed(*map(self.labels, node.children)))
+        return self._labels_of_numbers(node)
+
+    def _labels_of_name(self, name: Node) -> Labels:
+        labels: Labels = self._named(name, "labels")
+        declared = self.declared(name)
+        return self._declared(labels, declared, name) if declared else labels
+
+    def _labels_of_numbers(self, node: Node) -> Labels:
         values = np.broadcast_to(self.numbers(node), len(self.table))
         seen = np.unique(values[~np.isnan(values)])
-        labels = Labels(
-            np.where(np.isnan(values), -1, np.searchsorted(seen, values)),
-            tuple(map(label_of, seen)),
-        )
-        if self._fitted is None:
-            return labels
-        fitted = self._fitted.labels(node)
-        if set(labels.levels) <= set(fitted.levels):
-            return labels.regrouped(labels.levels, fitted.levels)
-        if self._set.keys() & self.ancestors(node):
-            raise node.error(f"the data has no row where this is {listed(labels.levels)}.")
-        return fitted
+        codes = np.where(np.isnan(values), -1, np.searchsorted(seen, values))
+        return self._after_training_levels(node, Labels(codes, tuple(map(label_of, seen))))
+
+    def _after_training_levels(self, node: Node, labels: Labels) -> Labels:
+        levels = dict.fromkeys([*self._training_levels(node, labels), *labels.levels])
+        return labels if self.is_training else labels.regrouped(labels.levels, list(levels))
 
     def _declared(self, labels: Labels, given: Any, node: Node) -> Labels:
         levels = [self._label(labels, level, node) for level in given]
@@ -257,6 +255,10 @@ class Columns:
             raise node.error("a level is listed twice.")
         lookup = {level.casefold(): level for level in levels} | {level: level for level in levels}
         matched = [lookup.get(old) or lookup.get(old.casefold()) for old in labels.levels]
+        if not self.is_training:
+            # Whatever reads the labels decides whether a new one may stand.
+            matched = [new or old for new, old in zip(matched, labels.levels, strict=True)]
+            return labels.regrouped(matched, list(dict.fromkeys([*levels, *filter(None, matched)])))
         result = labels.regrouped(matched, levels)
         stray = (result.codes < 0) & (labels.codes >= 0) & self.kept
         if stray.any():
@@ -266,57 +268,45 @@ class Columns:
             )
         return result
 
-    def _cut(self, node: Node) -> Labels:
-        given = bind(node, ["x", "breaks"], ["labels"], ["right"])
-        x = np.broadcast_to(self.numbers(given["x"]), len(self.table))
-        breaks = np.array([self.numbers(item) for item in _items(given["breaks"])])
-        if breaks.ndim != 1 or len(breaks) < 2 or not (breaks[1:] > breaks[:-1]).all():
-            raise given["breaks"].error("the breaks must be two or more numbers, in rising order.")
-        right = "right" not in given or bool(self.numbers(given["right"]))
-        opener, closer = "(]" if right else "[)"
-        names = [f"{opener}{a:.15g},{b:.15g}{closer}" for a, b in itertools.pairwise(breaks)]
-        if "labels" in given:
-            names = [item.literal for item in _items(given["labels"])]
-            if len(set(names)) != len(breaks) - 1 or len(names) != len(set(names)):
-                raise given["labels"].error(
-                    f"{len(breaks)} breaks need {len(breaks) - 1} different labels."
-                )
-        codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
-        outside = ((codes < 0) | (codes >= len(names))) & ~np.isnan(x)
-        if (outside & self.kept).any():
-            problem = (
-                f"{x[outside][0]:g} is outside the breaks of cut(). End them with -Inf and Inf."
-            )
-            raise self.table.error(given["x"].text, outside & self.kept, problem)
-        return Labels(np.where(np.isnan(x) | outside, -1, codes), tuple(names))
-
-    def ancestors(self, node: Node) -> set[str]:
-        """Return every name that an expression reads, through new columns too."""
-        names = [name.value for name in node.names()]
-        for name in names:
-            made_from = self.formulas[name].names() if name in self.formulas else ()
-            names += {inner.value for inner in made_from} - set(names)
-        return set(names)
-
     def sources(self, node: Node) -> Iterator[str]:
         """Yield the headers of the file's columns that an expression reads."""
-        pending, seen = [(name, "") for name in node.names()], set()
-        for name, within in pending:
-            if name.value in self.formulas and name.value != within:
-                if name.value not in seen:
-                    seen.add(name.value)
-                    pending += [(n, name.value) for n in self.formulas[name.value].names()]
-            elif not self._is_number(name) and (header := self.table.find(name.value)):
+        for name in self.vocabulary.leaves(node):
+            if not self._is_number(name) and (header := self.table.find(name.value)):
                 yield header
+
+    def meeting(self, condition: Node | None) -> Array:
+        """Mark the rows in use that meet a condition."""
+        chosen = self.kept.copy()
+        if condition:
+            chosen[self.kept] = self.complete(condition, self.kept) != 0
+        return chosen
+
+    def require(self, node: Node, rows: Array, valid: Array, rule: str) -> None:
+        """Refuse the chosen rows that are not `valid`."""
+        if not valid.all():
+            where = np.flatnonzero(rows)[~valid]
+            value = np.broadcast_to(self.numbers(node), len(rows))[where[0]]
+            raise self.table.error(node.text, where, f"{rule}, but is {value:.15g}.")
+
+    def require_levels(self, node: Node, rows: Array, known: Collection[str]) -> None:
+        labels, own = self.labels(node), set(known)
+        is_new = np.array([*(level not in own for level in labels.levels), False])
+        if (stray := is_new[labels.codes] & rows).any():
+            label = labels.levels[labels.codes[stray][0]]
+            problem = f"no row that was fitted has the level {label!r}.{suggestion(label, known)}"
+            raise self.table.error(node.text, stray, problem)
 
     def complete(
         self, node: Node, rows: Array, as_labels: bool = False, infinite: bool = False
     ) -> Array:
-        """Return the chosen rows' numbers or codes, once none is missing or infinite.
+        """Return the chosen rows' numbers (a basis's sums) or codes, once all are finite.
 
         With `infinite`, a value may become infinite on its way from the cells, as log(0) does.
         """
-        values = self.labels(node).codes if as_labels else self.numbers(node)
+        if is_basis(node):
+            values = self.basis(node).sum(axis=1)
+        else:
+            values = self.labels(node).codes if as_labels else self.numbers(node)
         values = np.broadcast_to(values, len(self.table))
         bad = (values < 0 if as_labels else ~np.isfinite(values)) & rows
         if infinite and bad.any():
@@ -341,19 +331,5 @@ class Columns:
         )
 
 
-def _items(node: Node) -> tuple[Node, ...]:
-    if node.kind != "list":
-        raise node.error("expected a list, such as c(1, 2, 3).")
-    return node.children
-
-
-def _position(levels: tuple[str, ...], label: str, node: Node) -> int:
-    for fold in (str, str.casefold):
-        found = [i for i, level in enumerate(levels) if fold(level) == fold(label)]
-        if found:
-            return found[0]
-    raise node.error(f"the data has no label {label!r} here.{suggestion(label, levels)}")
-
-
-def level_of(levels: tuple[str, ...], node: Node) -> int:
-    return _position(levels, label_of(node.literal), node)
+def is_basis(node: Node) -> bool:
+    return node.is_call(*DATA_FUNCTIONS) and DATA_FUNCTIONS[node.value].is_basis

@@ -19,8 +19,8 @@ from harness.spec.groups import Grouping
 from harness.spec.naming import Naming
 from harness.spec.pilot import Response
 from harness.spec.population import SHARED_PRIOR, Population, identified
+from harness.spec.recipes import Column
 from harness.spec.syntax import Node
-from harness.spec.terms import Column
 
 
 def _response(left: Node, family: str) -> tuple[Node, Node | None]:

@@ -17,17 +17,16 @@ from harness.arrays import Array
 from harness.errors import listed
 from harness.model.distributions import WRITABLE
 from harness.model.expressions import Expr, Ref, Take, along, call, number, total
-from harness.model.tree import Input, Law, Quantity
+from harness.model.tree import Law, Quantity
 from harness.spec import laws, terms
 from harness.spec.basis import Basis
-from harness.spec.columns import Columns
 from harness.spec.correlation import Correlation
 from harness.spec.defaults import Defaults
 from harness.spec.inputs import Axis
 from harness.spec.naming import Naming
 from harness.spec.pilot import Groups
+from harness.spec.recipes import Column, Matrix
 from harness.spec.syntax import Node, slug
-from harness.spec.terms import Column
 
 MAX_CORRELATED = 10
 CORRELATION_PRIOR = "lkj(2)"
@@ -49,9 +48,10 @@ class _Block:
         """The names of the effects that are sampled."""
         return [c.name + "_at_mean" * self.is_moved(j) for j, c in enumerate(self.columns)]
 
-    def values(self, j: int, columns: Columns, rows: Array) -> Array:
-        pairs = zip(self.unmixing[:, j], self.columns, strict=True)
-        return np.sum([w * column.values(columns, rows) for w, column in pairs if w], axis=0)
+    def recipe(self, j: int) -> Matrix:
+        """Return the column of an effect that is sampled."""
+        used = np.flatnonzero(self.unmixing[:, j])
+        return Matrix(tuple(self.columns[k] for k in used), self.unmixing[used, j])
 
 
 class Grouping:
@@ -100,7 +100,7 @@ class Grouping:
     def _values(self) -> list[Array]:
         """The columns of the effects that are sampled, once every term has been added."""
         pairs = [(block, j) for block in self._blocks for j in range(len(block.columns))]
-        return [block.values(j, self.builder.columns, self.rows) for block, j in pairs]
+        return [block.recipe(j).values(self.builder.columns, self.rows, {}) for block, j in pairs]
 
     @property
     def groups(self) -> Groups:
@@ -159,11 +159,9 @@ class Grouping:
         return parts
 
     def _column(self, block: _Block, j: int) -> Expr:
-        encoder = partial(block.values, j, rows=self.axis.rows)
-        is_centred = np.count_nonzero(block.unmixing[:, j]) > 1
-        name = block.columns[j].name + ("_less_mean" if is_centred else "")
-        item = Input(encoder(self.builder.columns), (self.axis.dim,))
-        return self.inputs.add(f"x_{name}", item, encoder)
+        recipe = block.recipe(j)
+        name = block.columns[j].name + ("_less_mean" if len(recipe.columns) > 1 else "")
+        return self.inputs.declare(f"x_{name}", recipe, self.axis)
 
     def _report(self, name: str, source: Expr, description: str) -> None:
         self.builder.outputs[name] = Quantity(name, name, source.dims, source, True, description)

@@ -1,22 +1,20 @@
-"""Collects a model's dimensions and inputs, and remembers how each came from the table."""
+"""Collects a model's dimensions and inputs, and the recipe of each that comes from the table."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.table import Labels
 from harness.model.distributions import Domain
 from harness.model.expressions import Ref
 from harness.model.tree import Input, unused
 from harness.spec.columns import Columns
+from harness.spec.design import Design, Entry, one_for_each_level
+from harness.spec.recipes import Codes, Numbers, Recipe
 from harness.spec.syntax import Node, slug
-
-type Encoder = Callable[[Columns], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +33,55 @@ class Inputs:
         self.sizes: dict[str, int] = {}
         self.labels: dict[str, tuple[str, ...]] = {}
         self.items: dict[str, Input] = {}
-        self.encoders: dict[str, Encoder] = {}
         self.axes: dict[str, Axis] = {}
+        self._entries: dict[str, Entry] = {}
+        self._counts: dict[str, str] = {}
+        self._conditions: dict[str, Node | None] = {}
         self._known: dict[tuple[str, ...], str] = {}
 
     def claim(self, name: str) -> str:
         self.taken.add(name := unused(name, self.taken))
         return name
 
-    def add(self, name: str, item: Input, encoder: Encoder | None = None) -> Ref:
+    def add(self, name: str, item: Input) -> Ref:
+        """Add an input that stays as it is, whatever the table."""
         self.items[name := self.claim(name)] = item
-        if encoder:
-            self.encoders[name] = encoder
         return Ref(item.dims, name)
+
+    def declare(
+        self,
+        name: str,
+        recipe: Recipe,
+        axis: Axis,
+        across: str | None = None,
+        kind: Literal["real", "count"] = "real",
+    ) -> Ref:
+        """Add an input that follows from the table. A matrix has its columns along `across`."""
+        entry = Entry(recipe, axis.dim, is_count=kind == "count")
+        values = entry.values(self.columns, axis.rows, self.labels)
+        if axis.group:
+            codes = Codes(axis.group, axis.dim).values(self.columns, axis.rows, self.labels)
+            values = one_for_each_level(entry, codes, values, self.labels[axis.dim])
+            entry = replace(entry, fitted=values)
+        item = Input(values, (axis.dim, across) if across else (axis.dim,), kind)
+        if isinstance(recipe, Codes):
+            item = replace(item, kind="index", target=recipe.target)
+        ref = self.add(name, item)
+        self._entries[ref.name] = entry
+        return ref
+
+    def count(self, name: str, dim: str) -> Ref:
+        """Add an input that holds the size of a dimension."""
+        ref = self.scalar(name, self.sizes[dim])
+        self._counts[ref.name] = dim
+        return ref
 
     def scalar(self, name: str, value: float) -> Ref:
         return self.add(name, Input(np.array(float(value))))
 
     def prior_number(self, name: str) -> Ref:
         self.columns.used_numbers.add(name)
-        self.items[name] = Input(np.array(self.columns.spec.prior[name]))
+        self.items[name] = Input(np.array(self.columns.vocabulary.numbers[name]))
         return Ref((), name)
 
     def dimension(self, name: str, labels: tuple[str, ...]) -> str:
@@ -63,13 +90,11 @@ class Inputs:
         return dim
 
     def rows(self, response: str, where: Node | None) -> Axis:
-        chosen = self.columns.kept.copy()
-        if where:
-            chosen[self.columns.kept] = self.columns.complete(where, self.columns.kept) != 0
-            if not chosen.any():
-                raise where.error("no row of the data meets this condition.")
+        chosen = self.columns.meeting(where)
+        if where and not chosen.any():
+            raise where.error("no row of the data meets this condition.")
         dim = unused(f"{slug(response)}_row", self.sizes) if where else "row"
-        self.sizes[dim] = int(chosen.sum())
+        self.sizes[dim], self._conditions[dim] = int(chosen.sum()), where
         return self.axes.setdefault(dim, Axis(dim, chosen))
 
     def group(self, node: Node) -> Axis:
@@ -80,72 +105,55 @@ class Inputs:
             if not rows.any():
                 self.columns.complete(node, self.columns.kept, as_labels=True)
             self.columns.uses.setdefault((node.text, True), (node, rows))
-            levels = labels.levels if self.columns.declared(node) else seen(labels, rows)
+            levels = labels.levels if self.columns.declared(node) else labels.seen(rows)
             dim = self._known[key] = self.dimension(node.text, levels)
             self.axes[dim] = Axis(dim, rows, node)
+            vocabulary = self.columns.vocabulary
+            vocabulary.groupings[dim] = tuple(sorted(vocabulary.ancestors(node)))
         return self.axes[self._known[key]]
 
-    def _along(self, node: Node, values: Array, axis: Axis) -> Array:
-        """Reduce the values of an axis's rows to one for each of its levels, if it has levels."""
-        if axis.group is None:
-            return values
-        codes = self._codes(self.columns, axis.group, axis.dim)[axis.rows]
-        by_level = np.zeros(self.sizes[axis.dim], dtype=values.dtype)
-        by_level[codes] = values
-        differs = by_level[codes] != values
-        if differs.any() or len(np.unique(codes)) < len(by_level):
-            level = (
-                codes[differs][0] if differs.any() else np.setdiff1d(range(len(by_level)), codes)[0]
-            )
-            raise node.error(
-                f"{node.text!r} must have one value for each {axis.dim}, but"
-                f" {self.labels[axis.dim][level]!r} has {'several' if differs.any() else 'none'}."
-            )
-        return by_level
-
-    def _codes(self, columns: Columns, node: Node, dim: str) -> Array:
-        labels = columns.labels(node)
-        return labels.regrouped(labels.levels, self.labels[dim]).codes
-
     def index(self, node: Node, target: str, axis: Axis) -> str:
+        """Return the input that holds the positions of some labels along a dimension."""
         if (key := ("index", node.text, target, axis.dim)) not in self._known:
-            self.columns.complete(node, axis.rows, as_labels=True)
-            codes = self._codes(self.columns, node, target)
-            if (stray := (codes < 0) & axis.rows).any():
-                labels = self.columns.labels(node)
+            recipe = Codes(node, target)
+            recipe.check(self.columns, axis.rows)
+            if (stray := recipe.values(self.columns, axis.rows, self.labels) < 0).any():
+                labels, where = self.columns.labels(node), np.flatnonzero(axis.rows)[stray]
                 raise self.table.error(
                     node.text,
-                    stray,
-                    f"{labels.levels[labels.codes[stray][0]]!r} is not a level of {target!r}. "
+                    where,
+                    f"{labels.levels[labels.codes[where[0]]]!r} is not a level of {target!r}. "
                     f"List all of them under `levels.{target}`.",
                 )
-            item = Input(self._along(node, codes[axis.rows], axis), (axis.dim,), "index", target)
-            encoder = None if axis.group else lambda c: self._codes(c, node, target)[axis.rows]
-            self._known[key] = self.add(f"{slug(node.text)}_idx", item, encoder).name
+            self._known[key] = self.declare(f"{slug(node.text)}_idx", recipe, axis).name
         return self._known[key]
 
     def column(self, node: Node, axis: Axis, domain: Domain, role: str = "") -> Ref:
         """Return the input that holds an expression of the data, checked against a domain."""
-        values = self.columns.complete(node, axis.rows, infinite=domain.infinite)
-        self.check(node, axis, domain.contains(values), f"{role} must be {domain.description}")
+        recipe = Numbers(node, ((domain, role or "it"),))
+        recipe.check(self.columns, axis.rows)
         kind: Literal["count", "real"] = "count" if domain.whole else "real"
-        if (key := (kind, node.text, axis.dim)) not in self._known:
-            values = self._along(node, values.astype(int) if domain.whole else values, axis)
-
-            def encoder(columns: Columns) -> Array:
-                return np.broadcast_to(columns.numbers(node), len(axis.rows))[axis.rows]
-
-            name = node.text if node.kind == "name" else slug(node.text)
-            item = Input(values, (axis.dim,), kind)
-            self._known[key] = self.add(name, item, None if axis.group else encoder).name
-        return Ref((axis.dim,), self._known[key])
+        if (name := self._known.get(key := (kind, node.text, axis.dim))) is None:
+            wish = node.text if node.kind == "name" else slug(node.text)
+            name = self._known[key] = self.declare(wish, recipe, axis, kind=kind).name
+        entry = self._entries[name]
+        assert isinstance(entry.recipe, Numbers)
+        rules = tuple(dict.fromkeys([*entry.recipe.rules, *recipe.rules]))
+        self._entries[name] = replace(entry, recipe=replace(entry.recipe, rules=rules))
+        return Ref((axis.dim,), name)
 
     def check(self, node: Node, axis: Axis, valid: Array, rule: str) -> None:
-        if not valid.all():
-            where = np.flatnonzero(axis.rows)[~valid]
-            value = np.broadcast_to(self.columns.numbers(node), len(axis.rows))[where[0]]
-            raise self.table.error(node.text, where, f"{rule}, but is {value:.15g}.")
+        self.columns.require(node, axis.rows, valid, rule)
 
-
-def seen(labels: Labels, rows: Array) -> tuple[str, ...]:
-    return tuple(labels.levels[code] for code in np.unique(labels.codes[rows]) if code >= 0)
+    def design(self) -> Design:
+        return Design(
+            self.columns.vocabulary,
+            self.table.codings(),
+            self.table.decimal,
+            self.table.case,
+            self._conditions,
+            {dim: axis.group for dim, axis in self.axes.items() if axis.group},
+            self.labels,
+            self._entries,
+            self._counts,
+        )

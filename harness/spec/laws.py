@@ -134,7 +134,7 @@ def complete(builder: Builder, law: Law, node: Node, owner: str, dim: str | None
     if law.truncated and any(fixed(builder, expr) is None for expr in law.exprs):
         term = -_log_mass(builder, law, node)
         if dim and not term.dim:
-            term = builder.inputs.scalar(f"{owner}_count", builder.inputs.sizes[dim]) * term
+            term = builder.inputs.count(f"{owner}_count", dim) * term
         name = builder.inputs.claim(f"{owner}_truncation")
         builder.factors.append(Factor(name, term, owner, "normaliser"))
 

@@ -18,12 +18,12 @@ from harness.model.expressions import Expr, Product, along, total
 from harness.model.tree import Input, Law, Quantity, unused
 from harness.spec import laws
 from harness.spec.basis import Basis
-from harness.spec.columns import CONSTANTS, Columns
 from harness.spec.defaults import Defaults, normal
 from harness.spec.inputs import Axis
 from harness.spec.naming import Naming
+from harness.spec.recipes import Column, Matrix
 from harness.spec.syntax import Node
-from harness.spec.terms import Column
+from harness.spec.vocabulary import CONSTANTS
 
 SHARED_PRIOR = "coefficients"
 # A product of variables this far from their origins may look aliased from rounding alone.
@@ -120,9 +120,7 @@ class Population:
         for j, prior in singles.items():
             coefficient = naming.scalar(self.names[j], prior, self._labels[j])
             column = self.basis.columns[j]
-            encoder = partial(column.values, rows=self.axis.rows)
-            item = Input(encoder(self.builder.columns), (self.axis.dim,))
-            x = self.inputs.add(f"x_{column.name}", item, encoder)
+            x = self.inputs.declare(f"x_{column.name}", Matrix.vector(column), self.axis)
             self._added.append(([j], coefficient, x.name))
             parts.append(coefficient * x)
         parts += [self._block(by_tier[tier], is_centred=True) for tier in sorted(by_tier)[::-1]]
@@ -172,7 +170,7 @@ class Population:
 
     def _block(self, priors: dict[int, Node], is_centred: bool) -> Expr:
         """Add the coefficients that share a family of priors, as one vector."""
-        builder, inputs, rows = self.builder, self.inputs, self.axis.rows
+        builder, inputs = self.builder, self.inputs
         members = [self.basis.columns[j] for j in priors]
         dim = inputs.dimension("term", tuple(column.label for column in members))
         name = inputs.claim(unused("beta", self.naming.names | inputs.taken))
@@ -200,11 +198,7 @@ class Population:
             builder.makers[member] = partial(
                 builder.element, vector, position, f"{member}_position"
             )
-
-        def encoder(columns: Columns) -> Array:
-            return np.column_stack([column.values(columns, rows) for column in members])
-
-        matrix = inputs.add("X", Input(encoder(builder.columns), (self.axis.dim, dim)), encoder)
+        matrix = inputs.declare("X", Matrix(tuple(members)), self.axis, dim)
         self._added.append((list(priors), vector, matrix.name))
         return Product((self.axis.dim,), matrix.name, vector)
 

@@ -10,8 +10,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.cells import are_truth_words, truth_of
 from harness.errors import listed
-from harness.spec.columns import FACTORS, Columns
-from harness.spec.inputs import seen
+from harness.spec.columns import Columns
+from harness.spec.factors import FACTORS
 from harness.spec.syntax import Node
 
 _SHOWN_LEVELS = 6
@@ -60,7 +60,7 @@ class _Reader:
             yield from self.roles(formula, rows, self.columns.is_categorical(formula), name)
 
     def _factor(self, name: str, node: Node, rows: Array) -> Role:
-        levels = seen(self.columns.labels(node), rows)
+        levels = self.columns.labels(node).seen(rows)
         reference = self.columns.references.get(node.text)
         if reference is None and len(levels) == 2 and are_truth_words(levels):
             return _yes_no(name, *sorted(levels, key=truth_of))

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from harness.arrays import Array
-from harness.spec.columns import Columns
-from harness.spec.inputs import seen
-from harness.spec.syntax import Node, slug
+from harness.spec.columns import Columns, is_basis
+from harness.spec.recipes import Column, Part
+from harness.spec.syntax import Node
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 200_000_000
@@ -21,7 +17,7 @@ MAX_CELLS = 200_000_000
 # The variables that are multiplied together, by their text with the spaces left out.
 type Term = dict[str, Node]
 # One of a column's parts, and its title.
-type _Choice = tuple[tuple[Node, str | None], tuple[str, str | None]]
+type _Choice = tuple[Part, tuple[str, str | None]]
 
 
 @dataclass
@@ -123,46 +119,6 @@ def _merged(terms: list[Term]) -> Term:
     return {key: variable for term in terms for key, variable in term.items()}
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    """A column of a design: a product of variables, each a number or one level of a factor."""
-
-    parts: tuple[tuple[Node, str | None], ...]
-    # What each part is called. A yes/no column's two levels are the numbers `x` and `!x`, so that
-    # predictions can set it or average it as they do in any other term.
-    titles: tuple[tuple[str, str | None], ...] = ()
-
-    @classmethod
-    def of(cls, choices: Sequence[_Choice]) -> Column:
-        return cls(tuple(part for part, _ in choices), tuple(title for _, title in choices))
-
-    @property
-    def label(self) -> str:
-        texts = [title if level is None else f"{title}[{level}]" for title, level in self.titles]
-        return ":".join(texts) or "Intercept"
-
-    @property
-    def name(self) -> str:
-        def spelt(level: str) -> str:
-            return re.sub(r"^-|-$", "_minus_", level).replace("+", "_plus_").strip("_")
-
-        names = [slug(f"{title}_{spelt(level or '')}") for title, level in self.titles]
-        return "__".join(names) or "Intercept"
-
-    def values(self, columns: Columns, rows: Array) -> Array:
-        product = np.ones(int(rows.sum()))
-        for node, level in self.parts:
-            if level is None:
-                # At its average a yes/no column is a share, and the noes are the rest.
-                is_no = node.is_unary("!")
-                x = 1 - columns.numbers(node.children[0]) if is_no else columns.numbers(node)
-                product = product * np.broadcast_to(x, len(rows))[rows]
-            else:
-                labels = columns.labels(node)
-                product = product * (labels.codes[rows] == labels.levels.index(level))
-        return product
-
-
 def _title(node: Node) -> str:
     is_wrapper = node.is_call("factor", "as.factor", "C", "relevel", "cut") and node.children
     return _title(node.children[0]) if is_wrapper else node.text
@@ -174,7 +130,7 @@ def _levels(node: Node, columns: Columns, rows: Array) -> tuple[str, ...] | None
     columns.complete(node, rows, as_labels=is_categorical)
     if not is_categorical:
         return columns.yes_no(node)
-    levels = seen(columns.labels(node), rows)
+    levels = columns.vocabulary.levels[node.text] = columns.labels(node).seen(rows)
     if len(levels) < 2:
         raise node.error(f"this has only the level {levels[0]!r}, so it explains nothing.")
     return levels
@@ -184,6 +140,8 @@ def _choices(
     node: Node, levels: tuple[str, ...] | None, is_contrast: bool, columns: Columns
 ) -> list[_Choice]:
     title = _title(node)
+    if is_basis(node):
+        return [((node, j), (title, str(j + 1))) for j in range(columns.basis(node).shape[1])]
     if levels and columns.is_categorical(node):
         if is_contrast:
             columns.references[node.text] = levels[0]
@@ -220,7 +178,9 @@ def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
                 f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. A factor with many levels fits "
                 f"better as (1 | {node.text})."
             )
-        cells = [Column.of(cell[::-1]) for cell in itertools.product(*choices[::-1])]
+        cells = [
+            Column(*zip(*cell[::-1], strict=True)) for cell in itertools.product(*choices[::-1])
+        ]
         # The cells of a:b alone sum to the intercept, so the first one gives way to it.
         result += cells[terms.intercept and len(factors) == len(term) and not contrasts :]
     return result

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from harness import api
+from harness.analysis.supposed import Supposed
 from harness.errors import InputError
 from tests import random_formulas
 from tests.random_formulas import design, span
@@ -81,8 +82,8 @@ def test_a_yes_no_column_is_coded_as_a_factor(right, expected):
 
 def test_both_levels_of_a_yes_no_column_follow_its_average():
     found = problem(formula="use ~ 0 + urban", **CONTRACEPTION)
-    averaged = found.columns.replacing({}, {"urban": 0.3})
-    assert found.encoders["X"](averaged)[0] == pytest.approx([0.7, 0.3])
+    averaged = Supposed(found.columns, {}, {"urban": 0.3})
+    assert found.design.by_row("X", averaged, averaged.kept)[0] == pytest.approx([0.7, 0.3])
 
 
 def test_the_rural_intercept_is_that_of_glm():
