@@ -35,7 +35,7 @@ def loaded(config, frame, backends=BACKENDS, **settings):
 
 
 def densities(contender, points):
-    return contender.request("log_density", contender.probe(np.atleast_2d(points)))[0]
+    return contender.densities(np.atleast_2d(points))
 
 
 def rows(run, backend=None):
@@ -48,6 +48,18 @@ def assert_mean(row, expected, error=0.0):
 
 def assert_sd(row, expected):
     assert abs(np.log(row["sd"] / expected)) < 4.5 / np.sqrt(row["ess_tail"]), row
+
+
+def assert_stats_are_those_of_nuts(tree, depth):
+    import arviz as az
+
+    stats = tree.sample_stats
+    assert {x.shape for x in stats.values()} == {stats["diverging"].shape}
+    assert (stats["tree_depth"].max(), stats["n_steps"].max()) == (depth, 2**depth - 1)
+    assert 0.5 < stats["acceptance_rate"].mean() <= 1
+    assert (stats["step_size"] > 0).all()
+    assert np.corrcoef(np.ravel(stats["energy"]), np.ravel(stats["lp"]))[0, 1] < -0.3
+    assert (az.bfmi(tree)["energy"] > 0).all()
 
 
 def command(*arguments):

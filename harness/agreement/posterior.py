@@ -47,6 +47,8 @@ class Posterior:
     threads: int = 1
     # Parameters that are kept but not reported, with axes (chain, walker, step, element).
     hidden: Values = field(default_factory=dict)
+    # The sampler's other statistics, under ArviZ's names, with axes (chain, walker, step).
+    stats: Values = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -56,10 +58,11 @@ class Posterior:
         coupled: bool,
         threads: int = 1,
         hidden: Values | None = None,
+        stats: Values | None = None,
     ) -> Posterior:
         """Gather values that have axes (chain, walker, step, element)."""
         draws = np.concatenate([np.moveaxis(x, -1, 0) for x in values.values()], dtype=float)
-        return cls(tuple(values), draws, diverging, coupled, threads, hidden or {})
+        return cls(tuple(values), draws, diverging, coupled, threads, hidden or {}, stats or {})
 
     def extended(self, *more: Posterior) -> Posterior:
         flags = [part.diverging for part in (self, *more) if part.diverging is not None]
@@ -70,7 +73,13 @@ class Posterior:
             for name in self.hidden
             if all(name in part.hidden for part in more)
         }
-        return Posterior(self.variables, draws, diverging, self.coupled, self.threads, hidden)
+        stats = {
+            name: np.concatenate([part.stats[name] for part in (self, *more)], axis=-1)
+            for name in self.stats
+        }
+        return Posterior(
+            self.variables, draws, diverging, self.coupled, self.threads, hidden, stats
+        )
 
     @cached_property
     def labels(self) -> list[str]:

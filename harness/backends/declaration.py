@@ -44,6 +44,8 @@ class Backend:
     # Ranks among the backends: the slowest start first. 0 means that nothing is compiled.
     import_cost: int = 0
     compile_cost: int = 0
+    # Whether, with no preconditioner, it compiles again for each batch, and says for how long.
+    recompiles: bool = False
     # How many points its worker holds, given the chains at once and each one's unthinned draws.
     held_points: Callable[[Sampler, int, int], int] = lambda sampler, at_once, unthinned: 0
     # Variables for its worker's environment.

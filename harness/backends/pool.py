@@ -19,6 +19,8 @@ from harness import backends
 from harness.errors import BackendError
 from harness.system.paths import cache_root
 
+TOO_SLOW = "it ran past its time limit. Raise `time_limit` (in seconds) to let it go on."
+
 
 def _environment(backend: str, scratch: str) -> dict[str, str]:
     # Chains use the cores, so a library's own threads would only fight them.
@@ -107,7 +109,7 @@ class Worker:
             self.process.wait(2)
         self.stop()
         if self._timed_out:
-            return "it ran past its time limit. Raise `time_limit` (in seconds) to let it go on."
+            return TOO_SLOW
         if (status := self.process.returncode) < 0:
             return (
                 f"its process was killed by {signal.Signals(-status).name}, perhaps for lack of"

@@ -6,7 +6,7 @@ import inspect
 import sys
 import sysconfig
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,6 +20,18 @@ from harness.system.paths import cache_root
 
 # The name under which a runner returns unconstrained points.
 POINT = "point__"
+# A probe starts with the mode, where layouts may meet by symmetry, and then a random point.
+LAYOUT_POINTS = 2
+# ArviZ's names for what NUTS tells of each draw.
+STATS: dict[str, type] = {
+    "diverging": bool,
+    "n_steps": int,
+    "tree_depth": int,
+    "energy": float,
+    "lp": float,
+    "step_size": float,
+    "acceptance_rate": float,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +126,21 @@ class Probe:
 
     points: Array | None
     values: Values
+    # For a generated program: each parameter's part of the points, under its name there.
+    free: Values = field(default_factory=dict)
+
+    def is_laid_out(self, size: int, constrain: Callable[[Array], Values]) -> bool:
+        """Whether a library's own unconstrained layout is the shared one, given its map to values.
+
+        It is not where the library has its own transform for a simplex, say.
+        """
+        if self.points is None or self.points.shape[1] != size:
+            return False
+        return all(
+            np.allclose(np.ravel(own[name]), np.ravel(x[i]), 1e-9, 1e-12)
+            for i, own in enumerate(map(constrain, self.points[:LAYOUT_POINTS]))
+            for name, x in self.values.items()
+        )
 
     def only(self, sizes: Mapping[str, int | None]) -> Probe | None:
         """Return the probe cut down to a program's own parameters, if it has them all."""
@@ -148,13 +175,17 @@ class Batch:
 
     # Values under the program's names, or else points in the shared layout.
     draws: Values | Array
-    # What the library reports that it did: `algorithm`, `warmup`, `thin` and so on.
+    # What the library reports that it did: `algorithm`, `warmup`, `thin`, `max_depth` and so on.
     settings: dict[str, Any]
     # Density or gradient evaluations after warm-up.
     evaluations: int
     diverging: Array | None = None
     # Whether a chain's walkers steer one another.
     coupled: bool = False
+    # The sampler's other statistics for each draw, under ArviZ's names, such as `energy`.
+    stats: Values = field(default_factory=dict)
+    # The part of this request's time in which the library was compiling.
+    compile_seconds: float = 0.0
 
 
 class Runner(Protocol):
@@ -162,11 +193,8 @@ class Runner(Protocol):
     compiled: bool
     versions: dict[str, str]
 
-    def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
-        """Compile the program, for this plan and those that differ only in numbers."""
-
     def log_density(self, probe: Probe) -> Densities | None:
-        """Evaluate the program, if the backend offers that; None if the probe does not fit it."""
+        """Evaluate the program, if the backend offers that; None if the probe does not fit."""
 
     def sample(self, plan: Plan) -> Batch:
         """Warm up, and draw."""
@@ -188,6 +216,12 @@ class Port(Runner, Protocol):
         """Return its values at points close to a draw; None if it has too many parameters."""
 
 
+type Notify = Callable[[str], None]
+# A module's `RUNNER`: a class, or a function that chooses one. It compiles the program, for this
+# plan and those that differ only in numbers.
+type Loader[T] = Callable[[Program, Plan, Notify], T]
+
+
 def imported_files() -> list[str]:
     """Return the files of this process's modules, other than those that were installed."""
     ours = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1], cache_root())
@@ -206,8 +240,23 @@ def given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def nuts_batch(chains: list[dict[str, Array]], settings: dict[str, Any]) -> Batch:
-    """Stack chains that each hold their values, `diverging__` and `steps__`."""
-    stacked = {name: np.stack([chain[name] for chain in chains])[:, None] for name in chains[0]}
-    diverging, steps = stacked.pop("diverging__"), stacked.pop("steps__")
-    return Batch(stacked.get(POINT, stacked), settings, int(steps.sum()), diverging.astype(bool))
+def stacked(chains: Sequence[Values]) -> dict[str, Array]:
+    return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+
+
+def nuts_batch(values: Values, stats: Values, settings: dict[str, Any]) -> Batch:
+    """Gather values, and statistics under ArviZ's names, that have axes (chain, step, ...)."""
+    draws = {name: x[:, None] for name, x in values.items()}
+    kept: dict[str, Array] = {
+        name: x[:, None].astype(kind)
+        for name, kind in STATS.items()
+        if (x := stats.get(name)) is not None
+    }
+    diverging = kept.pop("diverging", None)
+    # The libraries forget the steps of the draws that thinning drops.
+    steps = int(np.sum(kept.get("n_steps", 0))) * settings["thin"]
+    return Batch(draws.get(POINT, draws), settings, steps, diverging, stats=kept)
+
+
+def metric_of(plan: Plan) -> str:
+    return "Laplace-whitened" if plan.gaussian else "adapted diagonal metric"

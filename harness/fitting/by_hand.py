@@ -202,7 +202,9 @@ class ByHand(Live):
             reported = {variable: by_name[variable.name] for variable in self.posterior.variables}
         if not any(variable.sampled for variable in reported):
             raise BackendError("none of its draws vary, so its sampler never moved.")
-        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores, hidden)
+        return Posterior.of(
+            reported, batch.diverging, batch.coupled, self.settings.cores, hidden, batch.stats
+        )
 
     def survey(self) -> None:
         """Ask the program which files it loaded, and mark the quantities that it samples."""

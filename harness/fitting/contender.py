@@ -127,7 +127,7 @@ class Live(Contender, ABC):
         self.is_finished = False
         self._requests = 0
         self._reported: Reported = {}
-        self._evaluations = 0
+        self._evaluations, self._loading = 0, 0.0
         self._peak: float | None = None
         self._worker: pool.Worker | None = None
 
@@ -157,6 +157,9 @@ class Live(Contender, ABC):
         limit = self.settings.time_limit
         if limit and method in ("sample", "resume"):
             limit = max(limit - self.seconds["sample"], 1e-3)
+            if self.backend.recompiles and not self.plan.gaussian:
+                # Compiling is not sampling, and `grow` holds the rest to the limit.
+                limit += 2 * self._loading
         elif limit:
             limit = max(limit, 1800)
         worker = self._worker = self._worker or pool.worker(self.program.backend)
@@ -167,9 +170,8 @@ class Live(Contender, ABC):
         return reply
 
     def load(self) -> None:
-        (self.compiled, self.versions), self.seconds["compile"] = self.request(
-            "load", self.program, self.plan
-        )
+        (self.compiled, self.versions), seconds = self.request("load", self.program, self.plan)
+        self.seconds["compile"] = self._loading = seconds
 
     def room(self) -> int:
         """Return the most draws for each chain that the budget allows."""
@@ -189,13 +191,16 @@ class Live(Contender, ABC):
             self._requests += 1
             plan = replace(self.plan, draws=count, seed=self.seed(self._requests))
             batch, seconds = self.request("resume" if self.drawn else "sample", plan)
-            self.seconds["sample"] += seconds
+            self.seconds["compile"] += batch.compile_seconds
+            self.seconds["sample"] += seconds - batch.compile_seconds
+            if self.seconds["sample"] > (self.settings.time_limit or math.inf):
+                raise BackendError(pool.TOO_SLOW)
             self._evaluations += batch.evaluations
             more = self.interpret(batch, np.random.default_rng(self.seed(self._requests, 1 << 20)))
             if self.drawn:
                 later.append(more)
             else:
-                self.posterior, self._reported = more, cast(Reported, batch.settings)
+                self.posterior, self._reported = more, _labelled(batch.settings)
             self.drawn += count
         if later and self.posterior:
             self.posterior = self.posterior.extended(*later)
@@ -230,6 +235,14 @@ class Live(Contender, ABC):
             "peak_megabytes": self._peak,
             "versions": self.versions,
         }
+
+
+def _labelled(reported: Mapping[str, Any]) -> Reported:
+    """Add the depth limit, and any thinning, to what a library says that it ran."""
+    depth, thin = reported.get("max_depth"), reported.get("thin") or 1
+    parts = [reported["algorithm"]] if "algorithm" in reported else []
+    parts += [f"depth limit {depth}"] * bool(depth) + [f"thinned by {thin}"] * (thin > 1)
+    return cast(Reported, {**reported, "algorithm": ", ".join(parts) or None})
 
 
 def read_names(entry: Mapping[str, Any], place: str) -> dict[str, str | list[str]]:

@@ -7,6 +7,7 @@ import numpy as np
 from harness.agreement import parity
 from harness.agreement.parity import Parity, Reference
 from harness.backends.protocol import Densities
+from harness.errors import BackendError
 from harness.fitting.by_hand import ByHand
 from harness.fitting.contender import Live, guarded
 from harness.fitting.generated import Generated
@@ -37,10 +38,11 @@ def check_against_model(
             return
         is_plain = not (isinstance(contender, Generated) and contender.is_rewritten)
         if isinstance(contender, Generated):
-            probe = contender.probe(plain_points if is_plain else points)
-            found = contender.request("log_density", probe)[0]
+            found = contender.densities(plain_points if is_plain else points)
+            if found is None:
+                raise BackendError("its program gives no density at the model's parameters.")
             # The reference's gradient is in the rewritten model's coordinates.
-            found = replace(found, gradient=None) if found and is_plain else found
+            found = replace(found, gradient=None) if is_plain else found
         else:
             assert isinstance(contender, ByHand)
             found = contender.densities(shared, plain_points)

@@ -10,10 +10,18 @@ import numpy as np
 from harness import backends
 from harness.agreement.posterior import Posterior, Variable
 from harness.arrays import Array
-from harness.backends.protocol import Batch, Probe
+from harness.backends.protocol import Batch, Densities, Probe
 from harness.fitting.contender import Live
 from harness.formats.result import ContenderEntry
-from harness.model.evaluate import Scope, constrain, evaluate, outputs, unconstrain
+from harness.model.evaluate import (
+    Scope,
+    constrain,
+    evaluate,
+    log_posterior,
+    outputs,
+    split,
+    unconstrain,
+)
 from harness.model.recovery import hidden_values
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
@@ -93,7 +101,17 @@ class Generated(Live):
             name: evaluate(expr, scope)[..., slice(None) if expr.dim else 0]
             for name, expr in self.printer.sampled().items()
         }
-        return Probe(points, values)
+        free = {self.program.names[name]: x for name, x in split(self.model, points).items()}
+        return Probe(points, values, free)
+
+    def densities(self, points: Array) -> Densities | None:
+        """Evaluate the program at points in the shared layout, whatever its library's own is."""
+        found: Densities | None = self.request("log_density", self.probe(points))[0]
+        if found is None or not found.over:
+            return found
+        whole, bare = (log_posterior(self.model, points, jacobian) for jacobian in (True, False))
+        with np.errstate(invalid="ignore"):
+            return Densities(found.log_density + (whole - bare))
 
     def _own_probe(self, points: Array) -> Probe:
         """Return the probe at points that are in the layout of the tuning's model."""
@@ -124,7 +142,9 @@ class Generated(Live):
         reported = {variable: found[variable.name] for variable in variables_of(model)}
         self.follow(self.tuning, points)
         hidden = hidden_values(self._plain, scope, points.shape[:3])
-        return Posterior.of(reported, batch.diverging, batch.coupled, self.settings.cores, hidden)
+        return Posterior.of(
+            reported, batch.diverging, batch.coupled, self.settings.cores, hidden, batch.stats
+        )
 
     def grow(self, draws: int) -> None:
         super().grow(draws)

@@ -22,6 +22,7 @@ class Reported(TypedDict, total=False):
     engine: str
     warmup: int | None
     thin: int
+    max_depth: int
 
 
 class _OfAProgram(Reported, total=False):

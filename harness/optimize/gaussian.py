@@ -2,12 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.optimize.bend import Bend
+from harness.optimize.bend import Bend, bent
+
+# The files that decide what `coloured` does, for the keys of code that is compiled from it.
+SOURCES = (Path(__file__), Path(__file__).with_name("bend.py"))
+
+
+def coloured(z: Any, arrays: Sequence[Any], is_bent: bool, library: Any) -> tuple[Any, Any]:
+    """Return points and the log Jacobian, up to a constant, in NumPy, JAX or PyTensor.
+
+    `arrays` are a Gaussian's. They are inputs, so that compiled code serves any of their shapes.
+    """
+    mean, shared, loading, *rest = arrays
+    gathers, bend = (rest[:-6], rest[-6:]) if is_bent else (rest, [])
+    common = z[..., shared] if gathers else z
+    point = mean + (loading @ common if z.ndim == 1 else common @ loading.T)
+    for weights, positions in zip(gathers[::2], gathers[1::2], strict=True):
+        point += weights * z[..., positions]
+    return bent(point, bend, library) if is_bent else (point, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +56,30 @@ class Gaussian:
         bend = self.bend and Bend.straight(len(self.mean))
         return Gaussian(np.zeros(len(self.mean)), self.shared, self.local, loading, blocks, bend)
 
-    def colour(self, z: Array) -> Array:
-        return self.onward(self._linear(z))[0]
+    @cached_property
+    def arrays(self) -> tuple[Array, ...]:
+        """What `coloured` reads: mean, shared, loading, each gather's pair, and any bend."""
+        loading, gathers = self.loading, []
+        if self.local.size:
+            gathers = [array for pair in zip(*self.gathers(), strict=True) for array in pair]
+        elif (np.diff(self.shared) < 0).any():
+            loading = loading[:, np.argsort(self.shared)]
+        return self.mean, self.shared, loading, *gathers, *(self.bend.arrays() if self.bend else ())
 
-    def onward(self, w: Array) -> tuple[Array, Array | float]:
-        """Pass values through any bend. Return the points, and the log Jacobian."""
-        return self.bend.forward(w) if self.bend else (w, 0.0)
+    def forward(self, z: Array) -> tuple[Array, Array | float]:
+        """Return the points, and the log Jacobian up to a constant."""
+        return coloured(z, self.arrays, self.bend is not None, np)
+
+    def colour(self, z: Array) -> Array:
+        return self.forward(z)[0]
 
     def _linear(self, z: Array) -> Array:
-        points = self.mean + z[..., self.shared] @ self.loading.T
-        points[..., self.local] += _apply(self.blocks, z[..., self.local])
-        return np.asarray(points)
+        return replace(self, bend=None).colour(z)
+
+    def dense(self) -> Gaussian:
+        """Return the same map as one matrix, which is quicker for many points of a small model."""
+        everything, none = np.arange(len(self.mean)), np.zeros((0, 0), dtype=int)
+        return Gaussian(self.mean, everything, none, self.factor(), np.zeros((0, 0, 0)), self.bend)
 
     def whiten(self, points: Array) -> Array:
         points = self.bend.inverse(points) if self.bend else points

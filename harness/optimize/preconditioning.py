@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +71,7 @@ def _straightened(
 
 def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:
     z = rng.standard_normal((24, model.dimension))
-    points, jacobians = gaussian.onward(replace(gaussian, bend=None).colour(z))
+    points, jacobians = gaussian.forward(z)
     ratios = log_posterior_in_parts(model, points) + jacobians + (z**2).sum(axis=1) / 2
     return float(np.nan_to_num(ratios.std(), nan=np.inf))
 

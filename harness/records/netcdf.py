@@ -40,14 +40,17 @@ def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> x
             coords[dims[variable.dim]] = list(variable.coordinates)
         variables[key] = (("chain", "draw", dims[variable.dim]), values, attrs)  # type: ignore[assignment]
     attrs = {
-        key: x for key in ("algorithm", "warmup", "thin") if (x := record.get(key)) is not None
+        key: x
+        for key in ("algorithm", "warmup", "thin", "max_depth")
+        if (x := record.get(key)) is not None
     }
     attrs |= {"walkers": walkers, "coupled": int(posterior.coupled), "notes": " ".join(notes)}
     groups = {"posterior": xr.Dataset(variables, coords, attrs)}
-    if posterior.diverging is not None:
-        diverging = (("chain", "draw"), posterior.diverging.reshape(chains, -1))
+    stats = {} if posterior.diverging is None else {"diverging": posterior.diverging}
+    if stats := stats | dict(posterior.stats):
         groups["sample_stats"] = xr.Dataset(
-            {"diverging": diverging}, {k: coords[k] for k in ("chain", "draw")}
+            {name: (("chain", "draw"), x.reshape(chains, -1)) for name, x in stats.items()},
+            {k: coords[k] for k in ("chain", "draw")},
         )
     if posterior.hidden:
         groups[HIDDEN] = xr.Dataset(
@@ -76,12 +79,13 @@ def read(path: Path) -> Posterior:
                     x.attrs["name"], x.attrs["label"], bool(x.attrs["sampled"]), dim, coordinates
                 )
                 values[variable] = x.to_numpy().reshape(*shape, len(variable.labels))
-            has_stats = "sample_stats" in tree.children
-            diverging = (
-                tree["sample_stats"]["diverging"].to_numpy().reshape(shape) if has_stats else None
-            )
+            stored = tree["sample_stats"].data_vars if "sample_stats" in tree.children else {}
+            stats = {str(name): x.to_numpy().reshape(shape) for name, x in stored.items()}
+            diverging = stats.pop("diverging", None)
             kept = tree[HIDDEN].data_vars.values() if HIDDEN in tree.children else ()
             hidden = {x.attrs["name"]: x.to_numpy().reshape(*shape, x.shape[-1]) for x in kept}
-            return Posterior.of(values, diverging, bool(group.attrs["coupled"]), hidden=hidden)
+            return Posterior.of(
+                values, diverging, bool(group.attrs["coupled"]), hidden=hidden, stats=stats
+            )
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error

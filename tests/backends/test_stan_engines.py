@@ -14,7 +14,7 @@ import harness
 from harness import api
 from harness.backends import pool
 from harness.backends.stan import toolchain
-from harness.backends.stan.stanli_port import blocks_of, declared_in
+from harness.backends.stan.blocks import blocks_of, declared_in
 from tests import random_specs
 from tests.backends.test_translation import assert_means_what_scipy_says
 from tests.cli.test_interruption import assert_ends_cleanly, start

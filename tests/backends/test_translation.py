@@ -11,7 +11,17 @@ import harness
 from harness import backends
 from harness.model.evaluate import constrain, log_posterior
 from tests import random_specs
-from tests.support import BACKENDS, QUICK, ROOT, assert_mean, assert_sd, densities, loaded, rows
+from tests.support import (
+    BACKENDS,
+    QUICK,
+    ROOT,
+    assert_mean,
+    assert_sd,
+    assert_stats_are_those_of_nuts,
+    densities,
+    loaded,
+    rows,
+)
 
 
 def assert_means_what_scipy_says(spec, names, **settings):
@@ -141,7 +151,7 @@ class TestTraps:
 
     def test_settings_are_read_back_and_seeds_repeat(self):
         settings = {
-            "sampler": {"warmup": 321, "draws": 120, "chains": 3, "thin": 2},
+            "sampler": {"warmup": 321, "draws": 120, "chains": 3, "thin": 2, "max_depth": 2},
             "check": {"max_draws": 1},
         }
         first, again, other = (
@@ -149,7 +159,15 @@ class TestTraps:
             for seed, cores in ((7, 2), (7, 1), (8, 2))
         )
         for name, item in first.result["backends"].items():
-            assert (item["warmup"], item["draws"], item["chains"], item["thin"]) == (321, 120, 3, 2)
+            assert (item["draws"], item["chains"], item["thin"]) == (120, 3, 2)
+            assert item["algorithm"].endswith("thinned by 2")
+            if name == "emcee":
+                # Its stages take 33 steps, or a multiple of that.
+                assert item["warmup"] in (33, 66, 132, 198, 297, 396)
+                assert "our own" in item["algorithm"]
+            else:
+                assert (item["warmup"], item["max_depth"]) == (321, 2)
+                assert_stats_are_those_of_nuts(first.draws(name), depth=2)
             assert item["seconds"]["total"] == pytest.approx(
                 sum(item["seconds"][k] for k in ("compile", "prepare", "sample"))
             )

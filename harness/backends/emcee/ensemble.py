@@ -33,15 +33,15 @@ class Ensemble:
     gaussian: Gaussian | None = None
     move: StudentMove | None = None
     log_prob: Array | None = None
+    # Counted as they are made: densities, steps of all the walkers, and steps before the draws.
     evaluations: int = 0
+    steps: int = 0
+    warmup: int = 0
 
     def run(self, target: LogProb, steps: int, thin: int, rng: np.random.Generator) -> Array:
         """Advance, and return the kept positions with axes (step, walker, coordinate)."""
         gaussian, start = self.gaussian, self.positions
-        factor = gaussian.factor().T.copy() if gaussian else None
-
-        def colour(z: Array) -> tuple[Array, Array | float]:
-            return gaussian.onward(z @ factor + gaussian.mean) if gaussian else (z, 0.0)
+        colour = gaussian.dense().forward if gaussian else lambda z: (z, 0.0)
 
         def log_prob(z: Array) -> Array:
             self.evaluations += len(z)
@@ -56,18 +56,22 @@ class Ensemble:
         legacy = np.random.RandomState(rng.integers(2**32)).get_state()
         state = emcee.State(start, self.log_prob, random_state=legacy)
         kept = np.empty((steps, *start.shape))
+        # emcee first evaluates a start whose density it is not given.
+        before = self.evaluations + len(start) * (self.log_prob is None)
         for i, new in enumerate(
             sampler.sample(
                 state, iterations=steps, thin_by=thin, store=False, skip_initial_state_check=True
             )
         ):
             kept[i], self.log_prob = new.coords, new.log_prob
+        # It counts only the steps that it stores. A stretch step evaluates each walker once.
+        self.steps += self.move.steps if self.move else (self.evaluations - before) // len(start)
         kept = colour(kept)[0]
         self.positions = kept[-1] if steps else self.positions
         return kept
 
     def draw(self, target: LogProb, plan: Plan, rng: np.random.Generator) -> Array:
-        self.evaluations = 0
+        self.evaluations = self.steps = 0
         thin = STOCK_THIN
         if self.move:
             thin = min(

@@ -39,7 +39,8 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
         self.begin(0, np.random.default_rng(0))
 
     def begin(self, steps: int, rng: np.random.Generator) -> None:
-        self.rng, self._steps_left, self._owed = rng, steps, 0.0
+        self.rng, self._planned, self._owed = rng, steps, 0.0
+        self.steps = 0
         self._ready: list[tuple[Array, Array, Array]] = []
         self._accepted, self._offered = np.zeros(2), np.zeros(2)
 
@@ -81,7 +82,7 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
     def _independent_proposal(self, model: Any, walkers: int) -> tuple[Array, Array, Array]:
         # These do not depend on the walkers, so those of many steps are evaluated together.
         if not self._ready:
-            count = min(self._steps_left * self.independent, _AHEAD)
+            count = min((self._planned - self.steps) * self.independent, _AHEAD)
             noise = self._noise((count, walkers), self.degrees, self.degrees)
             self._ready = list(zip(*self._weighed(model, noise), strict=True))
         return self._ready.pop()
@@ -108,5 +109,5 @@ class StudentMove(emcee.moves.Move):  # type: ignore[misc]
             self._accepted[kind] += np.count_nonzero(taken)
             self._offered[kind] += len(z)
             moved |= taken
-        self._steps_left -= 1
+        self.steps += 1
         return state, moved

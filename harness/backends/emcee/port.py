@@ -5,7 +5,7 @@ import numpy as np
 from harness.arrays import Values
 from harness.backends import nearby
 from harness.backends.emcee.runner import EmceeRunner
-from harness.backends.protocol import POINT, Plan, imported_files
+from harness.backends.protocol import POINT, Loader, Plan, Port, imported_files
 
 
 class EmceePort(EmceeRunner):
@@ -26,4 +26,4 @@ class EmceePort(EmceeRunner):
         return self._values(points) | ({POINT: points} if self._constrain else {})
 
 
-RUNNER = EmceePort
+RUNNER: Loader[Port] = EmceePort

@@ -12,7 +12,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.backends.emcee import ensemble
 from harness.backends.emcee.ensemble import Ensemble
-from harness.backends.protocol import Batch, Densities, Plan, Probe, Program
+from harness.backends.protocol import Batch, Densities, Loader, Plan, Probe, Program, Runner
 from harness.errors import BackendError, explain
 
 # Numbers in one vectorised call: few enough for its temporaries to stay in the processor's cache.
@@ -105,13 +105,13 @@ class EmceeRunner:
                 *pool.map(_advance, [plan] * plan.chains, range(plan.chains)), strict=True
             )
         self._ensembles = list(ensembles)
-        kind = (
-            "Student-t independence and autoregressive moves" if plan.gaussian else "stretch move"
-        )
+        kind = "our own Student-t moves" if plan.gaussian else "stretch move"
+        walkers, kept = draws[0].shape[:2]
+        # Each ensemble settles its own warm-up and thinning. These are the longest.
         settings: dict[str, Any] = {
-            "algorithm": f"{kind}, {len(draws[0])} walkers",
-            "warmup": ensemble.STOCK_WARMUP if plan.warmup is None else plan.warmup,
-            "thin": plan.thin or 1,
+            "algorithm": f"EnsembleSampler, {kind}, {walkers} walkers",
+            "warmup": max(item.warmup for item in ensembles),
+            "thin": max(item.steps for item in ensembles) // kept,
         }
         evaluations = sum(item.evaluations for item in ensembles)
         return Batch(
@@ -124,11 +124,13 @@ class EmceeRunner:
 
     def advance(self, plan: Plan, chain: int) -> tuple[Ensemble, Array]:
         rng, current = np.random.default_rng(plan.chain_seed(chain)), self._ensembles[chain]
-        if current is None and plan.gaussian and plan.starts and plan.starts.points is not None:
-            current = ensemble.tuned(self._target, plan.starts.points[chain], plan, rng)
-        elif current is None:
-            spread = 2.0 if self.program.options.get("start") is None else 0.1
-            current = ensemble.stock(self._target, self._centre(), spread, plan, rng)
+        if current is None:
+            if plan.gaussian and plan.starts and plan.starts.points is not None:
+                current = ensemble.tuned(self._target, plan.starts.points[chain], plan, rng)
+            else:
+                spread = 2.0 if self.program.options.get("start") is None else 0.1
+                current = ensemble.stock(self._target, self._centre(), spread, plan, rng)
+            current.warmup = current.steps
         return current, current.draw(self._target, plan, rng)
 
 
@@ -140,4 +142,4 @@ def _advance(plan: Plan, chain: int) -> tuple[Ensemble, Array]:
         raise BackendError(explain(error)) from None
 
 
-RUNNER = EmceeRunner
+RUNNER: Loader[Runner] = EmceeRunner

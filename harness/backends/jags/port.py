@@ -8,7 +8,7 @@ import numpy as np
 import pyjags
 
 from harness.backends.jags.runner import JagsRunner, compiled, refusal
-from harness.backends.protocol import Plan, Program
+from harness.backends.protocol import Loader, Plan, Port, Program
 from harness.errors import BackendError
 
 # BUGS must name a value for each row, such as mu[i]. Long ones would swamp the draws.
@@ -62,4 +62,4 @@ class JagsPort(JagsRunner):
         """Its draws alone must show how its quantities depend on one another."""
 
 
-RUNNER = JagsPort
+RUNNER: Loader[Port] = JagsPort

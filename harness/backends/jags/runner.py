@@ -12,7 +12,7 @@ import numpy as np
 import pyjags
 
 from harness.arrays import Array
-from harness.backends.protocol import Batch, Plan, Probe, Program
+from harness.backends.protocol import Batch, Loader, Plan, Probe, Program, Runner
 from harness.errors import BackendError, explain
 
 # pyjags' own default.
@@ -124,4 +124,4 @@ def _advance(method: Callable[..., Any], *arguments: Any) -> Any:
         raise refusal(error) from None
 
 
-RUNNER = JagsRunner
+RUNNER: Loader[Runner] = JagsRunner

@@ -5,25 +5,28 @@ import numpy as np
 
 from harness.arrays import Values
 from harness.backends import nearby
-from harness.backends.numpyro.runner import NumPyroRunner
-from harness.backends.protocol import Plan, imported_files
+from harness.backends.numpyro.stock import StockRunner
+from harness.backends.protocol import Loader, Plan, Port, imported_files
 
 
-class NumPyroPort(NumPyroRunner):
+class NumPyroPort(StockRunner):
     def parameters(self) -> list[str]:
-        return list(self._kernel.shapes)
+        return list(self._sites.shapes)
 
     def files(self) -> list[str]:
         return imported_files()
 
     def nearby(self, plan: Plan) -> Values | None:
         state = self._states[0]
-        scale = np.sqrt(state.adapt_state.inverse_mass_matrix)
-        points = nearby.points(np.asarray(state.z), scale, plan.seed)
+        # NumPyro keeps one diagonal for all the sites, in an order of its own.
+        ((names, diagonal),) = state.adapt_state.inverse_mass_matrix.items()
+        ends = np.cumsum([np.size(state.z[name]) for name in names])
+        scales = dict(zip(names, np.split(np.sqrt(diagonal), ends[:-1]), strict=True))
+        points = nearby.points(self._sites.flat(state.z), self._sites.flat(scales), plan.seed)
         if points is None:
             return None
-        values = jax.jit(jax.vmap(lambda point: self._kernel.values(point, {})))(points)
+        values = jax.jit(jax.vmap(lambda point: self._sites.values(point, {})))(points)
         return {name: np.asarray(x) for name, x in values.items()}
 
 
-RUNNER = NumPyroPort
+RUNNER: Loader[Port] = NumPyroPort

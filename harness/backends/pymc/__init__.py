@@ -25,6 +25,7 @@ BACKEND = Backend(
     marker="pymc",
     import_cost=4,
     compile_cost=2,
+    recompiles=True,
     held_points=lambda sampler, at_once, unthinned: (
         sampler.chains * unthinned + at_once * (sampler.warmup or 0)
     ),

@@ -1,4 +1,4 @@
-"""A PyMC model's log density over one flat vector, whitened if there is a preconditioner.
+"""A PyMC model's log density over one flat vector of whitened coordinates.
 
 Whatever involves only data is worked out beforehand. PyTensor folds such terms when data are
 constants, but would repeat them at every gradient when data are `pm.Data`.
@@ -11,24 +11,14 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_expression
 from pytensor.compile import SharedVariable
 from pytensor.graph import graph_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 
 from harness.arrays import Array
-from harness.optimize.bend import bent
-from harness.optimize.gaussian import Gaussian
+from harness.optimize.gaussian import Gaussian, coloured
 
 _UNCOMPILED = pytensor.Mode("py", None)
-
-
-def _whitening(gaussian: Gaussian | None) -> list[Array]:
-    if gaussian is None:
-        return []
-    gathers = [array for pair in zip(*gaussian.gathers(), strict=True) for array in pair]
-    rest = gaussian.bend.arrays() if gaussian.bend else gathers
-    return [gaussian.mean, gaussian.shared, gaussian.loading, *rest]
 
 
 def _is_array_of_data(variable: Any) -> bool:
@@ -37,8 +27,8 @@ def _is_array_of_data(variable: Any) -> bool:
 
 
 class Graph:
-    def __init__(self, model: pm.Model, gaussian: Gaussian | None) -> None:
-        self.model, self._is_bent = model, bool(gaussian and gaussian.bend)
+    def __init__(self, model: pm.Model, gaussian: Gaussian) -> None:
+        self.model, self._is_bent = model, gaussian.bend is not None
         self._logp = rewrite_graph(
             model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
         )
@@ -55,40 +45,19 @@ class Graph:
         self.dimension = sum(self._sizes)
         self.example = self.inputs({}, gaussian)
 
-    def inputs(self, data: Mapping[str, Any], gaussian: Gaussian | None) -> list[Array]:
+    def inputs(self, data: Mapping[str, Any], gaussian: Gaussian) -> list[Array]:
         """Return the arrays that the density reads, for this data and preconditioner."""
         for variable in self.model.data_vars:
             if variable.name in data:
                 variable.set_value(np.asarray(data[variable.name], variable.dtype))
         with np.errstate(all="ignore"):
-            return [np.array(x, order="C") for x in (*self._precompute(), *_whitening(gaussian))]
+            return [np.array(x, order="C") for x in (*self._precompute(), *gaussian.arrays)]
 
     def log_density(self, z: Any, inputs: list[Any]) -> Any:
-        point, changes = z, dict(zip(self._fixed, inputs, strict=False))
-        whitening, jacobian = inputs[len(changes) :], 0.0
-        if self._is_bent:
-            mean, _, loading, *bend = whitening
-            point, jacobian = bent(mean + loading @ z, bend, pt)
-        elif whitening:
-            mean, shared, loading, *gathers = whitening
-            point = mean + loading @ (z[shared] if gathers else z)
-            for weights, positions in zip(gathers[::2], gathers[1::2], strict=True):
-                point += weights * z[positions]
+        changes = dict(zip(self._fixed, inputs, strict=False))
+        point, jacobian = coloured(z, inputs[len(changes) :], self._is_bent, pt)
         start = 0
         for variable, size in zip(self.model.value_vars, self._sizes, strict=True):
             changes[variable] = point[start : start + size] if variable.ndim else point[start]
             start += size
         return graph_replace(self._logp, changes, strict=False) + jacobian
-
-    def support_point(self) -> Array:
-        """Return the point that PyMC jitters to start its chains."""
-        model = self.model
-        values = make_initial_point_expression(
-            free_rvs=model.free_RVs,
-            rvs_to_transforms=model.rvs_to_transforms,
-            initval_strategies=model.rvs_to_initial_values,
-            return_transformed=True,
-        )
-        return np.concatenate(
-            [np.ravel(x) for x in pytensor.function([], values, mode=_UNCOMPILED)()]
-        )

@@ -1,30 +1,26 @@
 """The runner of a PyMC program written by hand."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-import pytensor
-from pytensor.compile.mode import Mode
 
 from harness.arrays import Values
 from harness.backends import nearby
-from harness.backends.protocol import Batch, Densities, Plan, Probe, imported_files
-from harness.backends.pymc.runner import PyMCRunner
+from harness.backends.protocol import (
+    Batch,
+    Densities,
+    Loader,
+    Plan,
+    Port,
+    Probe,
+    imported_files,
+    stacked,
+)
+from harness.backends.pymc.stock import StockRunner, interpreted
 
 # Enough for a rough sd of each coordinate.
 _KEPT_DRAWS = 20
 
 
-def _interpreted(inputs: list[Any], outputs: list[Any]) -> Callable[..., list[Any]]:
-    """So few calls would not repay compiling."""
-    function: Callable[..., list[Any]] = pytensor.function(
-        inputs, outputs, Mode("py", None), on_unused_input="ignore", allow_input_downcast=True
-    )
-    return function
-
-
-class PyMCPort(PyMCRunner):
+class PyMCPort(StockRunner):
     def parameters(self) -> list[str]:
         return [x.name for x in self._model.free_RVs]
 
@@ -51,7 +47,7 @@ class PyMCPort(PyMCRunner):
     def nearby(self, plan: Plan) -> Values | None:
         model = self._model
         transforms = [model.rvs_to_transforms[x] for x in model.free_RVs]
-        unconstrain = _interpreted(
+        unconstrain = interpreted(
             model.free_RVs,
             [
                 transform.forward(x, *x.owner.inputs) if transform else x
@@ -64,12 +60,7 @@ class PyMCPort(PyMCRunner):
         points = nearby.points(flat[-1], flat.std(axis=0) * is_real, plan.seed)
         if points is None:
             return None
-        named = [*model.free_RVs, *model.deterministics]
-        evaluate = _interpreted(model.value_vars, model.replace_rvs_by_values(named))
-        parts = np.split(points, np.cumsum([np.size(x) for x in free[0]])[:-1], axis=1)
-        shaped = [part.reshape(-1, *np.shape(x)) for part, x in zip(parts, free[0], strict=True)]
-        rows = [evaluate(*point) for point in zip(*shaped, strict=True)]
-        return {x.name: np.array([row[i] for row in rows]) for i, x in enumerate(named)}
+        return stacked([self._constrain(point) for point in points])
 
 
-RUNNER = PyMCPort
+RUNNER: Loader[Port] = PyMCPort

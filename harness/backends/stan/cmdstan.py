@@ -1,6 +1,6 @@
 """Runs a compiled Stan program, and reads the CSV file that it writes.
 
-cmdstanpy would check each file in Python before reading it, and it hides some of the settings.
+This serves the tuned path and the densities, which need settings that cmdstanpy hides.
 """
 
 import io
@@ -35,13 +35,17 @@ def words(**settings: Any) -> list[str]:
     return [f"{name}={value}" for name, value in settings.items() if value is not None]
 
 
+def stopped(console: str) -> BackendError:
+    reason = console.strip().splitlines()[-6:]
+    return BackendError("\n".join(["Stan stopped:", *filter(str.strip, reason)]))
+
+
 def run(executable: Path, arguments: list[str], data: Path, output: Path, digits: int) -> Output:
     command = [str(executable), *arguments, "data", f"file={data}", "output"]
     command += words(file=output, sig_figs=digits, refresh=0)
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     if done.returncode:
-        reason = done.stdout.decode(errors="replace").strip().splitlines()[-6:]
-        raise BackendError("\n".join(["Stan stopped:", *filter(str.strip, reason)]))
+        raise stopped(done.stdout.decode(errors="replace"))
     lines = output.read_bytes().splitlines()
     output.unlink()
     header, *rows = (line for line in lines if not line.startswith(b"#"))

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from harness.backends.protocol import Plan, Program
+from harness.backends.protocol import Loader, Notify, Plan, Port, Program, Runner, metric_of
 from harness.errors import BackendError
 
 
@@ -12,9 +13,25 @@ class Refusal(BackendError):
     """stanli cannot run a program as CmdStan would. The message says why."""
 
 
+class Engine(NamedTuple):
+    runner: Loader[Runner]
+    port: Loader[Port]
+
+
+# Stan's names for the statistics of a draw.
+COLUMNS = {
+    "diverging": "divergent__",
+    "n_steps": "n_leapfrog__",
+    "tree_depth": "treedepth__",
+    "energy": "energy__",
+    "lp": "lp__",
+    "step_size": "stepsize__",
+    "acceptance_rate": "accept_stat__",
+}
+
+
 def label(engine: str, plan: Plan) -> dict[str, str]:
-    metric = "Laplace-whitened" if plan.gaussian else "adapted diagonal metric"
-    return {"engine": engine.lower(), "algorithm": f"{engine} NUTS, {metric}"}
+    return {"engine": engine.lower(), "algorithm": f"{engine} NUTS, {metric_of(plan)}"}
 
 
 def _has_own_cmdstan() -> bool:
@@ -26,20 +43,39 @@ def _has_own_cmdstan() -> bool:
     return toolchain.users_cmdstan() is not None
 
 
-def start[T](
-    program: Program,
-    notify: Callable[[str], None],
-    on_stanli: Callable[[], T],
-    on_cmdstan: Callable[[], T],
-) -> T:
-    engine = program.options.get("engine", "auto")
-    if engine == "cmdstan" or (engine == "auto" and _has_own_cmdstan()):
-        return on_cmdstan()
-    try:
-        return on_stanli()
-    except Refusal as reason:
-        said = f"stanli cannot run {program.path or 'the Stan program'}: {reason}."
-        if engine == "stanli":
-            raise BackendError(f"{said} Set backend.stan.engine to auto or cmdstan.") from None
-        notify(f"{said} Going on with CmdStan.")
-    return on_cmdstan()
+# Only the engine that is chosen gets imported.
+def _stanli() -> Engine:
+    from harness.backends.stan.on_stanli import StanliRunner
+    from harness.backends.stan.stanli_port import StanliPort
+
+    return Engine(StanliRunner, StanliPort)
+
+
+def _cmdstan() -> Engine:
+    from harness.backends.stan import cmdstan_stock, cmdstan_tuned
+
+    def runner(program: Program, plan: Plan, notify: Notify) -> Runner:
+        if plan.gaussian:
+            return cmdstan_tuned.TunedRunner(program, plan, notify)
+        return cmdstan_stock.StockRunner(program, plan, notify)
+
+    return Engine(runner, cmdstan_stock.CmdStanPort)
+
+
+def loader[T](kind: Callable[[Engine], Loader[T]]) -> Loader[T]:
+    """Return a loader that picks an engine, and then its runner or its port."""
+
+    def load(program: Program, plan: Plan, notify: Notify) -> T:
+        engine = program.options.get("engine", "auto")
+        if engine == "stanli" or (engine == "auto" and not _has_own_cmdstan()):
+            try:
+                return kind(_stanli())(program, plan, notify)
+            except Refusal as reason:
+                said = f"stanli cannot run {program.path or 'the Stan program'}: {reason}."
+                if engine == "stanli":
+                    mend = "Set backend.stan.engine to auto or cmdstan."
+                    raise BackendError(f"{said} {mend}") from None
+                notify(f"{said} Going on with CmdStan.")
+        return kind(_cmdstan())(program, plan, notify)
+
+    return load

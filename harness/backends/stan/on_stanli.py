@@ -13,8 +13,19 @@ import numpy as np
 import stanli
 
 from harness.arrays import Array
-from harness.backends.protocol import Batch, Densities, Plan, Probe, Program, given
+from harness.backends.protocol import (
+    LAYOUT_POINTS,
+    POINT,
+    Batch,
+    Densities,
+    Plan,
+    Probe,
+    Program,
+    given,
+    nuts_batch,
+)
 from harness.backends.stan import engines
+from harness.backends.stan.blocks import bare, blocks_of, only
 from harness.backends.stan.data import Data
 from harness.errors import BackendError
 
@@ -49,6 +60,7 @@ def density(model: stanli.Model, point: Array) -> tuple[float, Array]:
 
 class StanliRunner:
     compiled = False
+    _jacobian: stanli.Model | None = None
 
     def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
         self.program, self._gaussian = program, plan.gaussian
@@ -67,7 +79,39 @@ class StanliRunner:
         model = self._model
         if self._gaussian:
             model, _ = build(self._source, self._data.text(self._gaussian.standard()))
+        elif not self._is_laid_out(probe):
+            return self._at_values(probe, self.program.names.values())
         return Densities.of(lambda point: density(model, point), probe)
+
+    def _is_laid_out(self, probe: Probe) -> bool:
+        assert probe.points is not None
+        points = probe.points[:LAYOUT_POINTS]
+        try:
+            own = np.array([self._unconstrain(x) for x in probe.each()[:LAYOUT_POINTS]])
+        except ValueError:
+            return False
+        return own.shape == points.shape and np.allclose(own, points, 1e-7, 1e-7)
+
+    def _bare_model(self) -> stanli.Model:
+        """stanli's densities always have the Jacobian. With no model block, that is all."""
+        titles = ("functions", "data", "transformed data", "parameters")
+        return build(only(blocks_of(bare(self._source)), *titles), self._text)[0]
+
+    def _at_values(self, probe: Probe, names: Collection[str]) -> Densities | None:
+        jacobian = self._jacobian or self._bare_model()
+
+        def evaluate(values: dict[str, Array]) -> float:
+            try:
+                point = self._unconstrain(values)
+            except ValueError:
+                return np.nan
+            return density(self._model, point)[0] - density(jacobian, point)[0]
+
+        own = probe.only(dict.fromkeys(names))
+        found = np.array([evaluate(values) for values in own.each()] if own else [])
+        if own is None or np.isnan(found).all():
+            return None
+        return Densities(np.where(np.isnan(found), -np.inf, found), over=tuple(own.values))
 
     def sample(self, plan: Plan) -> Batch:
         # stanli builds the data into the model, and retuning changes them.
@@ -141,7 +185,7 @@ class StanliRunner:
         return np.asarray(self._model.unconstrain(values))
 
     def _run(self, plan: Plan, **settings: Any) -> tuple[stanli.Fit, dict[str, int]]:
-        """Return a fit, and the warm-up and thinning that it shows."""
+        """Return a fit, and the warm-up, thinning and depth limit that it shows."""
         iterations = plan.draws * (plan.thin or 1)
         settings |= given(
             warmup=plan.warmup, thin=plan.thin, delta=plan.target_accept, max_depth=plan.max_depth
@@ -159,15 +203,15 @@ class StanliRunner:
         except RuntimeError as error:
             raise BackendError(f"Stan stopped:\n{error}") from None
         total = int(re.findall(r"Iteration: +\d+ / (\d+)", progress.getvalue())[0])
-        return fit, {"warmup": total - iterations, "thin": iterations // fit.n_draws}
+        reported = {"warmup": total - iterations, "thin": iterations // fit.n_draws}
+        return fit, reported | {"max_depth": fit.max_depth}
 
     def _batch(self, plan: Plan, reported: dict[str, int]) -> Batch:
         fit = self._fit
-        draws = (
-            plan.gaussian.colour(fit.draws())[:, None]
+        values = (
+            {POINT: plan.gaussian.colour(fit.draws())}
             if plan.gaussian
-            else {name: fit.draws(name)[:, None] for name in fit.variables}
+            else {name: fit.draws(name) for name in fit.variables}
         )
-        diverging = fit["divergent__"].reshape(plan.chains, 1, -1).astype(bool)
-        settings = engines.label("stanli", plan) | reported
-        return Batch(draws, settings, int(fit["n_leapfrog__"].sum()), diverging)
+        stats = {name: fit[own].reshape(fit.n_chains, -1) for name, own in engines.COLUMNS.items()}
+        return nuts_batch(values, stats, engines.label("stanli", plan) | reported)

@@ -10,36 +10,15 @@ import stanli
 from harness.arrays import Array, Values
 from harness.backends import nearby
 from harness.backends.protocol import Batch, Densities, Plan, Probe, Program
+from harness.backends.stan.blocks import bare, blocks_of, declared_in, only
 from harness.backends.stan.engines import Refusal
-from harness.backends.stan.on_stanli import StanliRunner, build, density
+from harness.backends.stan.on_stanli import StanliRunner, build
 from harness.errors import BackendError
-
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"]*"', re.DOTALL)
-
-
-def blocks_of(code: str) -> dict[str, str]:
-    """Return the body of each block of a valid program, given without comments or strings."""
-    blocks, depth, start, title = {}, 0, 0, ""
-    for brace in re.finditer("[{}]", code):
-        if brace[0] == "{" and depth == 0:
-            title, start = " ".join(code[start : brace.start()].split()), brace.end()
-        depth += 1 if brace[0] == "{" else -1
-        if depth == 0:
-            blocks[title], start = code[start : brace.start()], brace.end()
-    return blocks
-
-
-def declared_in(block: str) -> list[str]:
-    """Return the names in a block that holds only declarations."""
-    count = 1
-    while count:
-        block, count = re.subn(r"\([^()]*\)|\[[^\[\]]*\]", " ", block)
-    return re.findall(r"(\w+)\s*[,;]", re.sub("<[^;]*>", " ", block))
 
 
 class StanliPort(StanliRunner):
     def __init__(self, program: Program, plan: Plan, notify: Callable[[str], None]) -> None:
-        code = _COMMENT_OR_STRING.sub(lambda x: '""' if x[0][0] == '"' else " ", program.source)
+        code = bare(program.source)
         if "#include" in code:
             raise Refusal("it includes other files, which only CmdStan can list")
         try:
@@ -58,12 +37,8 @@ class StanliPort(StanliRunner):
             raise Refusal("its `dims` takes a vector for a matrix")
         super().__init__(program, plan, notify)
         self._check_shapes()
-        # stanli's densities always have the Jacobian. With no model block, that is all they have.
-        bare = self._only("functions", "data", "transformed data", "parameters")
-        self._jacobian, _ = build(bare, self._text)
-
-    def _only(self, *titles: str) -> str:
-        return "".join(f"{title} {{{self._blocks.get(title, '')}}}\n" for title in titles)
+        # If stanli refuses this now, CmdStan can still take over.
+        self._jacobian = self._bare_model()
 
     def _declared_data(self) -> list[str]:
         return declared_in(self._blocks.get("data", ""))
@@ -79,7 +54,9 @@ class StanliPort(StanliRunner):
         ]
         if not lines:
             return
-        source = f"{self._only('functions', 'data')}generated quantities {{{''.join(lines)}}}"
+        source = (
+            f"{only(self._blocks, 'functions', 'data')}generated quantities {{{''.join(lines)}}}"
+        )
         fit = build(source, self._text)[0].sample(chains=1, warmup=0, samples=1, refresh=0)
         for i, name in enumerate(names):
             # To stanli a vector is a matrix of one column. An axis of 1 reorders nothing.
@@ -109,18 +86,7 @@ class StanliPort(StanliRunner):
         return super()._batch(plan, reported)
 
     def log_density(self, probe: Probe) -> Densities | None:
-        def evaluate(values: dict[str, Array]) -> float:
-            try:
-                point = self._unconstrain(values)
-            except ValueError:
-                return np.nan
-            return density(self._model, point)[0] - density(self._jacobian, point)[0]
-
-        own = probe.only(dict.fromkeys(self.parameters()))
-        found = np.array([evaluate(values) for values in own.each()] if own else [])
-        if own is None or np.isnan(found).all():
-            return None
-        return Densities(np.where(np.isnan(found), -np.inf, found), over=tuple(own.values))
+        return self._at_values(probe, self.parameters())
 
     def nearby(self, plan: Plan) -> Values | None:
         """stanli cannot constrain a given point, so a chain takes very short steps instead."""

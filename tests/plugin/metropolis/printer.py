@@ -4,7 +4,8 @@ from harness.backends.emcee.printer import EmceePrinter
 class MetropolisPrinter(EmceePrinter):
     """A NumPy log density is all that a random walk needs."""
 
-    backend, filename, driver = "metropolis", "model_metropolis.py", None
+    backend, filename = "metropolis", "model_metropolis.py"
+    driver = None  # type: ignore[assignment]
 
 
 PRINTER = MetropolisPrinter

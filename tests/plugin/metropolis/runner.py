@@ -2,7 +2,8 @@ from functools import partial
 
 import numpy as np
 
-from harness.backends.protocol import Batch, Densities
+from harness.arrays import Array
+from harness.backends.protocol import Batch, Densities, Loader, Notify, Plan, Probe, Program, Runner
 
 STEPS_A_DRAW = 10
 
@@ -10,28 +11,32 @@ STEPS_A_DRAW = 10
 class MetropolisRunner:
     compiled = False
 
-    def __init__(self, program, plan, notify):
-        module, self.steps, self.versions = program.module(), program.options["steps"], {}
+    def __init__(self, program: Program, plan: Plan, notify: Notify) -> None:
+        module, self.steps = program.module(), program.options["steps"]
+        self.versions: dict[str, str] = {}
         self.target = partial(module.log_prob, **program.inputs)
         self.size = module.dimension(**program.inputs)
 
-    def log_density(self, probe):
+    def log_density(self, probe: Probe) -> Densities:
         return Densities(self.target(probe.points))
 
-    def sample(self, plan):
+    def sample(self, plan: Plan) -> Batch:
         rng = np.random.default_rng([*plan.seed, 1])
-        self.points = plan.starts.points if plan.starts else rng.random((plan.chains, self.size))
-        self.scale, self.warmup = 0.1, 200 if plan.warmup is None else plan.warmup
+        starts = plan.starts.points if plan.starts else None
+        self.points = rng.random((plan.chains, self.size)) if starts is None else starts
+        self.scale: Array | float = 0.1
+        self.warmup = 200 if plan.warmup is None else plan.warmup
         if self.warmup:
             self.scale = self.walk(self.warmup, rng)[:, self.warmup // 2 :].std(axis=(0, 1))
         return self.resume(plan)
 
-    def resume(self, plan):
-        draws = self.walk(plan.draws * plan.thin, np.random.default_rng(plan.seed))
-        settings = {"algorithm": f"{self.steps} walk", "warmup": self.warmup, "thin": plan.thin}
-        return Batch(draws[:, None, :: plan.thin], settings, draws[..., 0].size * STEPS_A_DRAW)
+    def resume(self, plan: Plan) -> Batch:
+        thin = plan.thin or 1
+        draws = self.walk(plan.draws * thin, np.random.default_rng(plan.seed))
+        settings = {"algorithm": f"{self.steps} walk", "warmup": self.warmup, "thin": thin}
+        return Batch(draws[:, None, ::thin], settings, draws[..., 0].size * STEPS_A_DRAW)
 
-    def walk(self, count, rng):
+    def walk(self, count: int, rng: np.random.Generator) -> Array:
         visited, density = [], self.target(self.points)
         for _ in range(count * STEPS_A_DRAW):
             proposed = self.points + self.scale * getattr(rng, self.steps)(size=self.points.shape)
@@ -43,4 +48,4 @@ class MetropolisRunner:
         return np.stack(visited[::STEPS_A_DRAW], axis=1)
 
 
-RUNNER = MetropolisRunner
+RUNNER: Loader[Runner] = MetropolisRunner
