@@ -10,7 +10,7 @@ from cmdstanpy import CmdStanModel
 from harness.arrays import Array, Values
 from harness.backends import nearby
 from harness.backends.protocol import Batch, Notify, Plan, Probe, Program, nuts_batch
-from harness.backends.stan import cmdstan, engines
+from harness.backends.stan import answers, cmdstan
 from harness.backends.stan.on_cmdstan import DIGITS, Compiled
 
 
@@ -78,8 +78,8 @@ class StockRunner(Compiled):
             found, config = fit.method_variables(), fit.config.method_config
             metrics = list(fit.inv_metric) if settings["adapt_engaged"] else []
         reported = {"warmup": config.num_warmup, "thin": fit.thin, "max_depth": config.max_depth}
-        stats = {name: found[own].T for name, own in engines.COLUMNS.items()}
-        return nuts_batch(values, stats, engines.label("CmdStan", plan) | reported), metrics
+        stats = {name: found[own].T for name, own in answers.COLUMNS.items()}
+        return nuts_batch(values, stats, answers.label("CmdStan", plan) | reported), metrics
 
 
 def _failed_console(folder: Path) -> str | None:

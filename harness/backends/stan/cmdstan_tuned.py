@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.arrays import Array, Values
 from harness.backends.protocol import POINT, Batch, Plan, nuts_batch, stacked
-from harness.backends.stan import cmdstan, engines
+from harness.backends.stan import answers, cmdstan
 from harness.backends.stan.cmdstan import words
 from harness.backends.stan.data import to_json
 from harness.backends.stan.on_cmdstan import Compiled
@@ -49,10 +49,10 @@ class TunedRunner(Compiled):
         assert plan.gaussian is not None
         arguments, path = self._arguments(plan, chain), self._folder / f"{chain}.csv"
         output = cmdstan.run(self._executable, arguments, self._data, path, DIGITS)
-        stats = {name: output.column(own) for name, own in engines.COLUMNS.items()}
+        stats = {name: output.column(own) for name, own in answers.COLUMNS.items()}
         z = output.table[:, -len(plan.gaussian.mean) :]
         self._ends[chain], self._step_sizes[chain] = z[-1], float(stats["step_size"][-1])
-        settings = engines.label("CmdStan", plan) | {
+        settings = answers.label("CmdStan", plan) | {
             "warmup": output.setting("num_warmup"),
             "thin": output.setting("thin"),
             "max_depth": output.setting("max_depth"),

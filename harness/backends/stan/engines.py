@@ -5,33 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.backends.protocol import Loader, Notify, Plan, Port, Program, Runner, metric_of
+from harness.backends.protocol import Loader, Notify, Plan, Port, Program, Runner
+from harness.backends.stan.answers import Refusal
 from harness.errors import BackendError
-
-
-class Refusal(BackendError):
-    """stanli cannot run a program as CmdStan would. The message says why."""
 
 
 class Engine(NamedTuple):
     runner: Loader[Runner]
     port: Loader[Port]
-
-
-# Stan's names for the statistics of a draw.
-COLUMNS = {
-    "diverging": "divergent__",
-    "n_steps": "n_leapfrog__",
-    "tree_depth": "treedepth__",
-    "energy": "energy__",
-    "lp": "lp__",
-    "step_size": "stepsize__",
-    "acceptance_rate": "accept_stat__",
-}
-
-
-def label(engine: str, plan: Plan) -> dict[str, str]:
-    return {"engine": engine.lower(), "algorithm": f"{engine} NUTS, {metric_of(plan)}"}
 
 
 def _has_own_cmdstan() -> bool:

@@ -24,7 +24,7 @@ from harness.backends.protocol import (
     given,
     nuts_batch,
 )
-from harness.backends.stan import engines
+from harness.backends.stan import answers
 from harness.backends.stan.blocks import bare, blocks_of, only
 from harness.backends.stan.data import Data
 from harness.errors import BackendError
@@ -45,7 +45,7 @@ def build(source: str, data: str) -> tuple[stanli.Model, list[str]]:
             reason = str(error).strip().rstrip(".")
             if _BAD_DATA.search(reason):
                 raise BackendError(f"Stan rejects the data: {reason}.") from None
-            raise engines.Refusal(reason) from None
+            raise answers.Refusal(reason) from None
     return model, [str(item.message).partition(" Please report")[0] for item in caught]
 
 
@@ -213,5 +213,5 @@ class StanliRunner:
             if plan.gaussian
             else {name: fit.draws(name) for name in fit.variables}
         )
-        stats = {name: fit[own].reshape(fit.n_chains, -1) for name, own in engines.COLUMNS.items()}
-        return nuts_batch(values, stats, engines.label("stanli", plan) | reported)
+        stats = {name: fit[own].reshape(fit.n_chains, -1) for name, own in answers.COLUMNS.items()}
+        return nuts_batch(values, stats, answers.label("stanli", plan) | reported)

@@ -10,8 +10,8 @@ import stanli
 from harness.arrays import Array, Values
 from harness.backends import nearby
 from harness.backends.protocol import Batch, Densities, Plan, Probe, Program
+from harness.backends.stan.answers import Refusal
 from harness.backends.stan.blocks import bare, blocks_of, declared_in, only
-from harness.backends.stan.engines import Refusal
 from harness.backends.stan.on_stanli import StanliRunner, build
 from harness.errors import BackendError
 
