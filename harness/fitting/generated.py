@@ -186,7 +186,10 @@ class Generated(Live):
         return True
 
     def record(self) -> ContenderEntry:
-        return super().record() | {
+        record = super().record()
+        if self._retries:
+            record["algorithm"] = f"{record['algorithm']}, refitted to earlier draws"
+        return record | {
             "sampler": self.settings.sampler.name,
             "retunings": self._retries,
         }

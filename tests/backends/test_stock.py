@@ -11,9 +11,9 @@ import harness
 from harness import api
 from harness.backends import pool
 from harness.model.evaluate import log_posterior
-from tests.backends.test_stan_engines import FRAME, MODEL, SIMPLE
+from tests.backends.test_stan_engines import FRAME, MODEL
 from tests.fitting import test_by_hand as groups
-from tests.support import QUICK, assert_stats_are_those_of_nuts, loaded
+from tests.support import QUICK, assert_stats_are_those_of_nuts
 
 # Python runs this as each worker starts. It notes the calls of one function, and lets them through.
 SPY = """
@@ -72,7 +72,7 @@ def test_a_stock_run_calls_the_library_and_reads_its_settings_back(
     calls = spy(entry)
     # Other tests have compiled this model.
     config = MODEL if case == "cmdstan" else BOUNDED
-    job = api.job(config, FRAME, {backend: options}, {}, QUICK | {"sampler": SAMPLER})
+    job = api.job(config, FRAME, {backend: options}, {}, QUICK | {"sampler": SAMPLER, "cores": 2})
     run = job.run()
     record = run.result["backends"][backend]
     assert calls() == {("runner", options.get("sampler"))}, record["error"]
@@ -90,6 +90,14 @@ def test_a_stock_run_calls_the_library_and_reads_its_settings_back(
     assert_stats_are_those_of_nuts(harness.load(tmp_path / "run").draws(), depth=3)
 
     (contender,), model = job.live, job.tuning.model
+    first = run.posterior(backend).draws
+    contender.restart(stream=0)
+    contender.plan = replace(contender.plan, cores=1)
+    loading = contender.seconds["compile"]
+    contender.grow(123)
+    # `pm.sample` compiles in every call, which is not sampling.
+    assert (contender.seconds["compile"] > loading) == (backend == "pymc")
+    assert np.array_equal(contender.posterior.draws, first)
     contender.grow(200)
     assert contender.posterior.stats["energy"].shape == (3, 1, 200)
     assert len(np.unique(contender.posterior.draws[0])) > 300
@@ -116,10 +124,3 @@ def test_a_port_calls_the_library_even_in_a_tuned_run(case, spy):
         port.grow(20)
         assert port.record()["algorithm"].startswith(label)
     assert calls() == {("port", options.get("sampler"))}
-
-
-def test_the_time_that_pm_sample_spends_compiling_is_not_sampling():
-    (contender,) = loaded(SIMPLE, FRAME, ["pymc"], sampler={"name": "stock"}).live
-    loading = contender.seconds["compile"]
-    contender.grow(100)
-    assert 0 < contender.seconds["sample"] < contender.seconds["compile"] - loading
