@@ -17,7 +17,8 @@ from harness.agreement.equivalence import HEAVY
 from harness.agreement.posterior import Posterior
 from harness.arrays import Array
 from harness.model.derivatives import Derivatives
-from harness.model.evaluate import constrain, log_posterior_in_parts, outputs
+from harness.model.evaluate import constrain, log_posterior_in_parts
+from harness.model.simulate import outputs
 from harness.model.tree import Model
 from harness.optimize import search, structure
 from harness.optimize.newton import climb_each

@@ -13,7 +13,16 @@ from harness.backends.protocol import Densities
 from harness.errors import listed
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import PROBABILITY
-from harness.model.evaluate import constrain, constrain_each, evaluate, log_posterior, unconstrain
+from harness.model.evaluate import (
+    Scope,
+    constrain,
+    constrain_each,
+    evaluate,
+    log_posterior,
+    split,
+    sum_rows,
+    unconstrain,
+)
 from harness.model.expressions import Call, walk
 from harness.model.jets import Jet, View
 from harness.model.rounding import rounding_error
@@ -112,8 +121,9 @@ def _extremes(model: Model, point: Array) -> Array:
                 is_tiny = (size < 1e-100) & (evaluate(node.arguments[0], scope) != 0)
                 marks.append(np.any(is_tiny | (size > 1e100)))
     for likelihood in model.likelihoods:
-        if likelihood.law.distribution.arguments.get("p") is PROBABILITY:
-            p = evaluate(likelihood.law.named["p"], scope)
+        domains = likelihood.law.distribution.arguments
+        for name in (name for name, domain in domains.items() if domain is PROBABILITY):
+            p = evaluate(likelihood.law.named[name], scope)
             marks += [np.any(p > 1 - 1e-5), np.any(p == 1), np.any(p < 1e-100)]
     return np.array(marks, dtype=bool)
 
@@ -153,17 +163,18 @@ def probe_points(tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Array
 
 
 def _log_jacobian(plain: Model, model: Model, point: Array) -> float:
-    """Differentiate the map from a point to the plain model's values, which is triangular."""
-    views = [View(p.name, p.dim is not None) for p in model.parameters]
-    free = {}
-    for view in views:
-        part = point[model.slices[view.parameter]]
-        free[view.parameter] = Jet(part if view.is_vector else part[0], {view: 1.0}, {})
-    scope, _ = constrain_each(model, free)
-    return sum(
-        float(np.log(np.abs(np.broadcast_to(scope[p.name].first[view], plain.size(p.dim)))).sum())
-        for p, view in zip(plain.parameters, views, strict=True)
+    """Return that of the map from a point to the plain model's values, which is triangular."""
+    scope, terms = constrain_each(model, split(model, point))
+    total = sum(
+        sum_rows(terms[p.name], model.size(*p.dims)) for p in model.parameters if p.name in terms
     )
+    values = {name: scope[name] for name in model.slices}
+    for own, moved in zip(plain.parameters, model.parameters, strict=True):
+        if own.name != moved.name:
+            jet = Jet(values[moved.name], {(view := View(moved.name, True)): 1.0}, {})
+            slope = Scope(model, values | {moved.name: jet})[own.name].first[view]
+            total += sum_rows(np.log(np.abs(slope)), plain.size(*own.dims))
+    return float(total)
 
 
 def reference(

@@ -13,11 +13,13 @@ from harness.analysis.predictor import Predictor
 from harness.analysis.rows import response_of, restricted, trials_of
 from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
+from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, evaluate, log_likelihood
-from harness.model.expressions import Product, Ref, along, call
+from harness.model.expressions import Product, Ref, call
 from harness.model.jets import Jet, View
-from harness.model.tree import Definition, Input, Law, Model, Parameter
+from harness.model.law import Law
+from harness.model.tree import Definition, Input, Model, Parameter
 from harness.optimize.newton import NoMode, climb
 from harness.optimize.stable import stabilised
 from harness.spec.build import Problem
@@ -168,7 +170,9 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
     # The fit is on orthonormal columns, so that no origin or unit matters.
     basis = design @ (to_reported := np.linalg.inv(triangle))
     glm, y = _Glm(problem, model, basis, offset), model.data[predictor.likelihood.response.name]
-    has_null = intercept and problem.family not in ("normal", "student_t")
+    distribution = predictor.likelihood.law.distribution
+    is_count = distribution.support.whole
+    has_null = intercept and is_count
     try:
         with np.errstate(all="ignore"):
             best, scope, log_lik = glm.maximise(triangle @ start, draws)
@@ -180,7 +184,7 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             # Information is linear in the response, so two responses give its expectation.
             at_0, at_1 = (glm.derivatives(scope, np.full(count, k))[1] for k in (0, 1))
             expected = at_0 + (at_1 - at_0) * fitted * trials_of(model)
-            information = observed if problem.family == "student_t" else expected
+            information = expected if is_count or distribution.is_gaussian else observed
             root = np.linalg.inv(np.linalg.cholesky((basis.T * information) @ basis)).T
     except (NoMode, np.linalg.LinAlgError):
         return None
@@ -198,12 +202,12 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
         "BIC": np.log(count) * free - 2 * log_lik,
         "RMSE": np.sqrt(np.mean(residuals**2)),
     }
-    if problem.family == "normal":
+    if distribution.is_gaussian:
         statistics["R²"] = 1 - np.mean(residuals**2) / np.mean(
             (y - y.mean() * bool(intercept)) ** 2
         )
         if set(np.unique(y)) <= {0, 1}:
             statistics["share outside [0, 1]"] = np.mean((fitted < 0) | (fitted > 1))
-    elif problem.family != "student_t":
+    elif is_count:
         statistics["pseudo R²"] = 1 - np.divide(log_lik, null_lik)
     return Estimate(names, beta, to_reported @ root, inflation, statistics, count - width)

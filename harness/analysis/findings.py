@@ -15,7 +15,8 @@ from harness.analysis.rows import alone, row_count
 from harness.analysis.unpooled import unpooled
 from harness.arrays import Values
 from harness.errors import InputError
-from harness.model.evaluate import Scope, constrain, evaluate, outputs
+from harness.model.evaluate import Scope, constrain, evaluate
+from harness.model.simulate import outputs
 from harness.model.tree import Model
 from harness.optimize.stable import stabilised
 from harness.optimize.tuning import Tuning

@@ -7,8 +7,11 @@ import numpy as np
 
 from harness.analysis.draws import count_of
 from harness.arrays import Array, Values
+from harness.model.distributions import Role
 from harness.model.evaluate import Scope, evaluate
-from harness.model.tree import Law, Model, Parameter
+from harness.model.expressions import number
+from harness.model.law import Law
+from harness.model.tree import Model, Parameter
 
 # Pairs of mirrored sets of new groups, for each draw. One pair is exact for a linear predictor.
 PAIRS = 16
@@ -39,18 +42,21 @@ def rigid(model: Model, changed: Iterable[str], moving: list[Parameter]) -> list
     return [
         p.name
         for p in moving
-        if p.law.truncated
+        if not (p.law.is_plain and p.law.distribution.is_elementwise)
+        or p.law.distribution.parts
         or any(
             moved & model.reads(expr)
             for name, expr in p.law.named.items()
-            if name not in ("loc", "scale", "rate")
+            if name not in p.law.distribution.having("location", "scale", "rate")
         )
     ]
 
 
 def _frame(law: Law, scope: Scope) -> tuple[Any, Any]:
-    values = {name: evaluate(expr, scope) for name, expr in law.named.items()}
-    return values.get("loc", 0), values.get("scale", 1) / values.get("rate", 1)
+    def value(role: Role, default: float) -> Any:
+        return evaluate(law.first(role) or number(default), scope)
+
+    return value("location", 0), value("scale", 1) / value("rate", 1)
 
 
 def moved(
@@ -63,7 +69,7 @@ def moved(
     fitted, changed = Scope(model, draws), Scope(model, {**draws, **inputs})
     for parameter in moving:
         name, law = parameter.name, parameter.law
-        is_log = law.distribution.name == "lognormal"
+        is_log = law.distribution.is_logarithmic
         if (distance := new.get(name)) is None:
             loc, scale = _frame(law, fitted)
             distance = ((np.log(draws[name]) if is_log else draws[name]) - loc) / scale
@@ -79,6 +85,6 @@ def new_distances(
     if not effects:
         yield {}
     for _ in range(PAIRS if effects else 0):
-        z = {p.name: rng.standard_normal((count_of(draws), model.size(p.dim))) for p in effects}
+        z = {p.name: rng.standard_normal((count_of(draws), model.size(*p.dims))) for p in effects}
         yield z
         yield {name: -x for name, x in z.items()}

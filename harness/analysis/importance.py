@@ -32,10 +32,12 @@ def max_pareto_k(count: int) -> float:
 
 def _log_likelihood(model: Model, draws: Values) -> Array:
     scope = Scope(model, draws)
-    terms = [(log_likelihood(item, scope), item.response.dim) for item in model.likelihoods]
+    terms = [(log_likelihood(item, scope), item.term_dims) for item in model.likelihoods]
     responses = {item.response.name for item in model.likelihoods}
-    terms += [(evaluate(f.expr, scope), f.expr.dim) for f in model.factors if f.owner in responses]
-    return sum((sum_rows(term, model.size(dim)) for term, dim in terms), np.zeros(count_of(draws)))
+    terms += [(evaluate(f.expr, scope), f.expr.dims) for f in model.factors if f.owner in responses]
+    return sum(
+        (sum_rows(term, model.size(*dims)) for term, dims in terms), np.zeros(count_of(draws))
+    )
 
 
 def _distance(gaps: Array, weights: Array) -> Array:

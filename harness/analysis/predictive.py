@@ -3,7 +3,6 @@
 Each function takes a model with one likelihood, as `rows.alone` gives it.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,8 +13,10 @@ from harness.analysis.draws import affordable, count_of, describe, widest
 from harness.analysis.predictor import Predictor
 from harness.analysis.rows import response_of, restricted, row_count, trials_of
 from harness.arrays import Array, Values
-from harness.model.evaluate import Scope, draw, draw_prior, evaluate
+from harness.model.distributions import BINARY, Distribution
+from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Ref
+from harness.model.simulate import draw, draw_prior
 from harness.model.tree import Model
 
 PROBABILITIES = np.linspace(0.01, 0.99, 50)
@@ -24,25 +25,6 @@ MAX_ROWS_SHOWN, _PRIOR_ROWS = 400, 1000
 # has a chance of at most twice that (Meng 1994), and simulation error adds a little.
 ALARM, FALSE_ALARM_RATE = 0.01, 0.05
 _HUGE = 1e100
-
-# What a residual is measured from, and in: the mean and the sd, where a law always has them.
-# Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
-STANDARDS: dict[str, Callable[..., tuple[Any, Any]]] = {
-    **dict.fromkeys(("normal", "cauchy", "laplace"), lambda loc, scale: (loc, scale)),
-    "student_t": lambda df, loc, scale: (loc, scale),
-    **dict.fromkeys(("half_normal", "half_cauchy"), lambda scale: (0, scale)),
-    "half_student_t": lambda df, scale: (0, scale),
-    # Of the log of the response.
-    "lognormal": lambda loc, scale: (loc, scale),
-    "exponential": lambda rate: (1 / rate, 1 / rate),
-    "gamma": lambda shape, rate: (shape / rate, np.sqrt(shape) / rate),
-    "inverse_gamma": lambda shape, scale: (scale / shape, scale / shape**1.5),
-    "beta": lambda a, b: (a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)),
-    "bernoulli": lambda p: (p, np.sqrt(p * (1 - p))),
-    "binomial": lambda n, p: (p, np.sqrt(p * (1 - p) / n)),
-    "poisson": lambda mean: (mean, np.sqrt(mean)),
-    "negative_binomial": lambda mean, dispersion: (mean, np.sqrt(mean + mean**2 / dispersion)),
-}
 
 
 def _arguments(model: Model, scope: Scope) -> dict[str, Array]:
@@ -59,7 +41,7 @@ def _simulate(
 
 
 def _is_binary(model: Model) -> bool:
-    return model.likelihoods[0].law.distribution.name == "bernoulli"
+    return model.likelihoods[0].law.distribution.support is BINARY
 
 
 def prior_predictive(whole: Model, rng: np.random.Generator) -> dict[str, Any] | None:
@@ -68,7 +50,7 @@ def prior_predictive(whole: Model, rng: np.random.Generator) -> dict[str, Any] |
     count = min(500, affordable(widest(model), 150_000))
     likelihood, scope = model.likelihoods[0], draw_prior(model, count, rng)
     if is_binary := _is_binary(model):
-        chances = evaluate(likelihood.law.named["p"], scope)
+        chances = evaluate(likelihood.law["level"], scope)
         simulated = np.broadcast_to(chances, (count, row_count(model)))
     else:
         # Vague priors reach the ends of the floats, where NumPy's generators raise errors.
@@ -90,16 +72,16 @@ def prior_predictive(whole: Model, rng: np.random.Generator) -> dict[str, Any] |
 
 def _name(model: Model) -> str:
     likelihood = model.likelihoods[0]
-    trials = getattr(likelihood.law.named.get("n"), "name", None)
+    trials = getattr(likelihood.law.first("trials"), "name", None)
     return f"{likelihood.response.name} / {trials}" if trials else likelihood.response.name
 
 
-def _statistics(name: str, centre: Array, precision: Array, y: Array) -> dict[str, Array]:
+def _statistics(law: Distribution, centre: Array, precision: Array, y: Array) -> dict[str, Array]:
     """Return each statistic of responses. A residual is measured from its own draw's fit."""
-    squares = ((np.log(y) if name == "lognormal" else y) - centre) ** 2 * precision
+    squares = ((np.log(y) if law.is_logarithmic else y) - centre) ** 2 * precision
     found = {"mean": y.mean(axis=-1)}
     overall = {"squared standardised residuals": squares.mean(axis=-1)}
-    if name == "bernoulli":
+    if law.support is BINARY:
         return found | overall
     found |= {"sd": y.std(axis=-1), "lowest": y.min(axis=-1), "highest": y.max(axis=-1)}
     return found | overall | {"largest standardised residual": np.sqrt(squares.max(axis=-1))}
@@ -107,9 +89,10 @@ def _statistics(name: str, centre: Array, precision: Array, y: Array) -> dict[st
 
 def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) -> dict[str, Any]:
     scope, observed = Scope(model, draws), response_of(model)
-    law, arguments = model.likelihoods[0].law.distribution.name, _arguments(model, scope)
+    law, arguments = model.likelihoods[0].law.distribution, _arguments(model, scope)
     simulated = _simulate(model, scope, arguments, count_of(draws), rng)
-    centre, unit = STANDARDS[law](*arguments.values())
+    # Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
+    centre, unit = law.standard(*arguments.values()) if law.standard else (np.zeros(1), np.ones(1))
     statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2)
     # A truncation may keep too little to draw from. Whether it does is no matter of the response,
     # so to put the observed value there leaves every check valid.

@@ -54,9 +54,8 @@ class Predictor:
         """Return the first likelihood's predictor; for a binomial, that of one trial."""
         for likelihood in problem.model.likelihoods[:1]:
             law, is_observed = likelihood.law, np.any(trials_of(problem.model))
-            argument = next((name for name in ("p", "mean", "loc") if name in law.named), None)
-            is_mean = not law.truncated and law.distribution.name != "lognormal"
-            if argument and is_mean and is_observed and law.named[argument].dim:
+            argument = next((name for name, x in law.named.items() if x is law.mean), None)
+            if argument and is_observed and law.named[argument].dim:
                 return cls(problem, argument)
         return None
 
@@ -163,7 +162,7 @@ class Predictor:
         dims, names = {item.target for item in picked}, pooled(self.model) & self._upstream
         effects = [p for p in self.model.parameters if p.name in names and p.dim in dims]
         singled_out = {item.target for item in picked if not item.dims}
-        if any(p.law.distribution.name != "normal" or p.dim in singled_out for p in effects):
+        if any(not p.law.distribution.is_gaussian or p.dim in singled_out for p in effects):
             return []
         return [] if group_effects.rigid(self.model, (), self._moving({}, effects)) else effects
 

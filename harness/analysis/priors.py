@@ -8,8 +8,9 @@ from harness.analysis.draws import thinned
 from harness.arrays import Array, Values
 from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood
 from harness.model.expressions import Call, Expr, Ref, walk
+from harness.model.law import Law
 from harness.model.recovery import line_through, stand_ins
-from harness.model.tree import Law, Model, Parameter
+from harness.model.tree import Model, Parameter
 
 # How near to a bound a draw must be to feel it, in posterior sds.
 _NEAR = 0.2
@@ -22,8 +23,7 @@ def in_likelihood(model: Model) -> set[str]:
 
 def _spread(law: Law) -> tuple[Expr, ...]:
     """Return the arguments that say how alike the values of a law are."""
-    own = law.named.get("shape") or law.named.get("scale")
-    return (own,) if own else law.arguments
+    return tuple(law.having("exponent") or law.having("scale")) or law.arguments
 
 
 def _non_centred(model: Model) -> dict[str, set[str]]:
@@ -49,7 +49,7 @@ def pooled(model: Model) -> set[str]:
     spreads = {p.name: model.parameters_in(*_spread(p.law)) - ignored for p in model.parameters}
     members: Counter[str] = Counter()
     for parameter in model.parameters:
-        members.update(dict.fromkeys(spreads[parameter.name], model.size(parameter.dim)))
+        members.update(dict.fromkeys(spreads[parameter.name], model.size(*parameter.dims)))
     centred = {name for name, own in spreads.items() if any(members[x] > 1 for x in own)}
     return centred | _non_centred(model).keys()
 
@@ -68,9 +68,10 @@ def log_priors(model: Model, draws: Values) -> dict[str, Array]:
         name, law = parameter.name, parameter.law
         if name in structure or not law.arguments:
             continue
-        density = np.broadcast_to(log_density(law, scope[name], scope), draws[name].shape)
+        shape = (len(draws[name]), model.size(*parameter.term_dims))
+        density = np.broadcast_to(log_density(law, scope[name], scope, parameter.dims), shape)
         for factor in filter(lambda f: f.owner == name, model.factors):
-            shared_by = 1 if factor.expr.dim else model.size(parameter.dim)
+            shared_by = 1 if factor.expr.dim else shape[1]
             density = density + evaluate(factor.expr, scope) / shared_by
         if name in hidden:
             # The prior was stated for the correlations, so its density must be theirs.
@@ -85,7 +86,7 @@ def _is_forced(model: Model, name: str, beyond: Array, draws: Values) -> bool:
     """Whether the rest of the model is undefined just past a bound, as it is for an sd below 0."""
     scope = Scope(model, {**thinned(draws, 1), name: beyond[:1]})
     terms = [log_likelihood(item, scope) for item in model.likelihoods]
-    terms += [log_density(p.law, scope[p.name], scope) for p in model.parameters]
+    terms += [log_density(p.law, scope[p.name], scope, p.dims) for p in model.parameters]
     terms += [evaluate(factor.expr, scope) for factor in model.factors]
     return not all(np.isfinite(term).all() for term in terms)
 
@@ -100,7 +101,7 @@ def walls(model: Model, draws: Values) -> dict[str, Array]:
     found: dict[str, Array] = {}
     for parameter in model.parameters:
         law, x = parameter.law, draws[parameter.name]
-        stated = law.bounds if law.distribution.name == "uniform" else (law.lower, law.upper)
+        stated = law.stated_bounds
         weights = []
         for bound, inwards in zip(stated, (1, -1), strict=True):
             if bound is not None:

@@ -23,7 +23,7 @@ def restricted(model: Model, rows: Array | slice) -> Model:
 
 def with_trials(model: Model, likelihood: Likelihood) -> Array | slice:
     """Return the rows that observed something: a binomial row with no trials did not."""
-    trials = likelihood.law.named.get("n")
+    trials = likelihood.law.first("trials")
     if trials is None or (counts := evaluate(trials, model.data)).all():
         return slice(None)
     return np.asarray(counts > 0)
@@ -40,7 +40,7 @@ def row_count(model: Model) -> int:
 
 def trials_of(model: Model) -> Array | int:
     """Return what the first response is out of: its trials, or else 1."""
-    trials = model.likelihoods[0].law.named.get("n")
+    trials = model.likelihoods[0].law.first("trials")
     return np.asarray(evaluate(trials, model.data)) if trials else 1
 
 

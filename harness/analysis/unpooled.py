@@ -10,10 +10,12 @@ from harness.analysis.draws import trial_values
 from harness.analysis.priors import in_likelihood
 from harness.arrays import Array, Values
 from harness.model.derivatives import Derivatives
+from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, log_likelihood
-from harness.model.expressions import Expr, Take, along, walk
-from harness.model.tree import Definition, Input, Law, Model, Parameter
+from harness.model.expressions import Expr, Take, walk
+from harness.model.law import Law
+from harness.model.tree import Definition, Input, Model, Parameter
 
 # Half the 95% point of a chi-square with one degree of freedom.
 DROP = 1.920729410347062

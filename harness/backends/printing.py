@@ -5,25 +5,30 @@ from __future__ import annotations
 import keyword
 import re
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 from harness.arrays import Values
 from harness.backends.declaration import Unsupported
 from harness.backends.protocol import Program
-from harness.model.evaluate import TRANSFORMS
 from harness.model.expressions import (
+    SPREADS,
     Call,
     Expr,
     Number,
+    Op,
     Product,
     Ref,
     Take,
     call,
     number,
-    transform,
 )
-from harness.model.tree import Law, Model, Parameter, unused
+from harness.model.law import Law
+from harness.model.names import unused
+from harness.model.transforms import Interval
+from harness.model.tree import Likelihood, Model, Parameter
+from harness.optimize.flatten import flattened
 
 # One list for all backends, so that a quantity has the same name in all the programs.
 _KEYWORDS = """
@@ -52,9 +57,13 @@ class Printer(ABC):
     backend: ClassVar[str]
     filename: ClassVar[str]
     # The library's name for each function, and its form of each distribution that it has, with
-    # `{argument}` fields. `written_out` gives the density of any other.
+    # `{argument}` fields. The density of any other is written out.
     functions: ClassVar[dict[str, str]] = {}
     distributions: ClassVar[dict[str, str]] = {}
+    # The form of each operation, perhaps under its name and its operands' ranks, as "inner 12".
+    # The fields are the operands by number or {all}, the result's {rows} and {columns}, and the
+    # first operand's last size, {inner}. A form named "... lazily" serves where it is broadcast.
+    operations: ClassVar[dict[str, str]] = {}
     # Words that only this language reserves.
     reserved: ClassVar[tuple[str, ...]] = ()
     # Functions that a program defines for itself when it uses them.
@@ -64,13 +73,21 @@ class Printer(ABC):
     driver: ClassVar[str | None] = None
 
     def __init__(self, model: Model) -> None:
-        self.model = model = model.density_only()
+        model = flattened(model, self.is_spelled).density_only()
+        derived = {dim: model.size(dim) for node in model.nodes for dim in node.dims}
+        self.model = model = replace(model, sizes={**model.sizes, **derived})
         self._taken = {*_RESERVED, *self.reserved}
         self._used_helpers: set[str] = set()
         named = [*model.slices, *model.inputs, *model.definitions, *(f.name for f in model.factors)]
         self.names = {name: self.claim(name) for name in named}
         self.dims = {dim: self.claim(dim) for dim in model.sizes}
         self.sizes = {dim: self.claim("N" if dim == "row" else f"N_{dim}") for dim in model.sizes}
+
+    def is_spelled(self, likelihood: Likelihood) -> bool:
+        """Whether the library has a form of this law, for a value of this shape."""
+        return likelihood.law.distribution.name in self.distributions and not (
+            likelihood.weight or len(likelihood.term_dims) > 1
+        )
 
     def claim(self, wish: str) -> str:
         name = re.sub(r"[^A-Za-z0-9_]", "_", wish).strip("_")[:80]
@@ -131,7 +148,7 @@ class Printer(ABC):
         """Return a parameter's value and log Jacobian, given the code for its free value."""
         self.names[key := f"free {parameter.name}"] = free
         low, high = (bound and self.model.inlined(bound) for bound in parameter.law.bounds)
-        return constrained(Ref(parameter.dims, key), low, high)
+        return Interval(low, high).forward(Ref(parameter.dims, key), parameter.dims)
 
     def helper_sources(self) -> list[str]:
         return [source for name, source in self.helpers.items() if name in self._used_helpers]
@@ -150,8 +167,52 @@ class Printer(ABC):
                 return self.take(self.expr(vector, ATOM), self.names[index], expr), ATOM
             case Product(matrix=matrix, vector=vector):
                 return self.product(self.names[matrix], self.expr(vector, ATOM), expr)
+            case Op():
+                return self.operation(expr)
         assert isinstance(expr, Call)
-        return self.call(expr)
+        return self.call(self._broadcasting(expr))
+
+    def _broadcasting(self, expr: Call) -> Call:
+        """Leave operands unrepeated, where the others give the result its shape."""
+        kinds = {getattr(x, "operation", "") for x in expr.arguments if x.dims}
+        if not (kinds - {*SPREADS} or kinds >= {"as_rows", "as_columns"}):
+            return expr
+
+        def lazy(x: Expr) -> Expr:
+            if not isinstance(x, Op) or x.operation not in SPREADS:
+                return x
+            if (name := f"{x.operation} lazily") in self.operations:
+                return replace(x, operation=name)
+            return x if x.arguments[0].dims else x.arguments[0]
+
+        return replace(expr, arguments=tuple(map(lazy, expr.arguments)))
+
+    def operation(self, expr: Op) -> tuple[str, int]:
+        name, ranks = expr.operation, "".join(str(len(x.dims)) for x in expr.arguments[:2])
+        if name == "reshape" and len(expr.dims) == 1:
+            return self._node(expr.arguments[0])
+        key = f"{name} {len(expr.dims) if name in ('fill', 'stack') else ranks}"
+        if not (form := self.operations.get(key) or self.operations.get(name)):
+            raise Unsupported(f"{self.backend} has no form of {name}, which this model needs.")
+        self._used_helpers.update(re.findall(r"(?<![\w.])\w+(?=\()", form))
+        is_bare = [
+            bool(re.search(rf"(\(|, )\{{{i}\}}[,)]", form)) and form.count(f"{{{i}}}") == 1
+            for i in range(len(expr.arguments))
+        ]
+        parts = [
+            self.expr(x, SUM if bare else ATOM)
+            for x, bare in zip(expr.arguments, is_bare, strict=True)
+        ]
+        sizes = [self.sizes[dim] for dim in expr.dims] or [""]
+        inner = [self.sizes[dim] for x in expr.arguments[:1] for dim in x.dims] or [""]
+        text = form.format(
+            *parts, all=self.listed(expr, parts), rows=sizes[0], columns=sizes[-1], inner=inner[-1]
+        )
+        outside = re.sub(r"\(.*\)|\[.*\]", "", form)
+        return text, SUM if " + " in outside else PRODUCT if " " in outside else ATOM
+
+    def listed(self, expr: Op, parts: list[str]) -> str:
+        return ", ".join(parts)
 
     def call(self, expr: Call) -> tuple[str, int]:
         a, b = expr.arguments[0], expr.arguments[-1]
@@ -197,23 +258,3 @@ class Printer(ABC):
         """Return the library's own spelling of a law, if it has one."""
         template = self.distributions.get(law.distribution.name)
         return template and template.format(**{k: self.argument(e) for k, e in law.named.items()})
-
-
-def written_out(law: Law, x: Expr, weight: Expr | None = None) -> Expr:
-    """Return a law's elementwise log density, for a library that has no exact form of it."""
-    arguments = law.named | {"x": x}
-    density = transform(
-        law.distribution.formula, lambda e: arguments[e.name] if isinstance(e, Ref) else e
-    )
-    return weight * density if weight else density
-
-
-def constrained(free: Expr, low: Expr | None, high: Expr | None) -> tuple[Expr, Expr | None]:
-    """Return a free variable's value within bounds, and the log Jacobian."""
-    parts = {"u": free, "low": low, "high": high}
-
-    def fill(node: Expr) -> Expr:
-        return (parts[node.name] or node) if isinstance(node, Ref) else node
-
-    value, jacobian = TRANSFORMS[bool(low), bool(high)]
-    return transform(value, fill), transform(jacobian, fill) if jacobian else None

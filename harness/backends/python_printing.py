@@ -26,6 +26,32 @@ def log_ndtr(x):
     }
 
 
+def array_operations(xp: str, **own: str) -> dict[str, str]:
+    """Return the operations in a library that follows NumPy, and has no axis along points."""
+    return {
+        "positions": f"{xp}.arange(1.0, {{columns}} + 1)",
+        "fill 1": f"{{0}} + {xp}.zeros({{columns}})",
+        "fill 2": f"{{0}} + {xp}.zeros(({{rows}}, {{columns}}))",
+        "as_rows": f"{{0}}[..., None, :] + {xp}.zeros(({{rows}}, 1))",
+        "as_rows lazily": "{0}[..., None, :]",
+        "as_columns": f"{{0}}[..., None] + {xp}.zeros({{columns}})",
+        "as_columns lazily": "{0}[..., None]",
+        "transpose": "{0}.T",
+        "reshape": "{0}.reshape(({rows}, {columns}))",
+        "stack": f"{xp}.stack([{{all}}], axis=-1)",
+        "after_zero 1": f"{xp}.concatenate([{xp}.zeros(1), {{0}}])",
+        "after_zero 2": f"{xp}.concatenate([{xp}.zeros(({{rows}}, 1)), {{0}}], axis=1)",
+        "sum": f"{xp}.sum({{0}}, axis=-1)",
+        "cumulative_sum": f"{xp}.cumsum({{0}}, axis=-1)",
+        "diagonal": f"{xp}.diagonal({{0}})",
+        "inner 11": "{0} @ {1}",
+        "inner 12": "{1} @ {0}",
+        "inner 22": "{0} @ {1}.T",
+        "cholesky": f"{xp}.linalg.cholesky({{0}})",
+        **own,
+    }
+
+
 def indented(lines: list[str], levels: int = 1) -> list[str]:
     return [textwrap.indent(line, "    " * levels) for line in lines]
 

@@ -23,9 +23,11 @@ from harness.fitting.generated import variables_of
 from harness.fitting.offer import read_json, supplied, table_inputs
 from harness.fitting.sources import Sources
 from harness.formats.result import ContenderEntry
-from harness.model.evaluate import Scope, outputs, unconstrain
+from harness.model.evaluate import Scope, unconstrain
+from harness.model.names import unused
 from harness.model.recovery import hidden_values, is_whole, recover
-from harness.model.tree import Model, unused
+from harness.model.simulate import outputs
+from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.spec.columns import Columns

@@ -23,6 +23,7 @@ from harness.model.evaluate import (
     unconstrain,
 )
 from harness.model.recovery import hidden_values
+from harness.model.simulate import outputs
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
@@ -96,7 +97,7 @@ class Generated(Live):
         self.plan, self._retries = self._first_plan, 0
 
     def probe(self, points: Array) -> Probe:
-        scope = constrain(self.model, points)
+        scope = constrain(self.printer.model, points)
         values = {
             name: evaluate(expr, scope)[..., slice(None) if expr.dim else 0]
             for name, expr in self.printer.sampled().items()
@@ -134,7 +135,9 @@ class Generated(Live):
                 drawn = {name: batch.draws[own] for name, own in self.program.names.items()}
                 values = {name: x.reshape(*x.shape[:3], -1) for name, x in drawn.items()}
                 self.printer.check(values)
-                points, scope = unconstrain(model, values), Scope(model, values)
+                points = unconstrain(self.printer.model, values)
+                is_direct = values.keys() == model.slices.keys()
+                scope = Scope(model, values) if is_direct else constrain(model, points)
             if not self.is_rewritten:
                 points = self.tuning.rewrite.moved(points)
         self._last_points = points

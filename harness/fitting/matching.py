@@ -16,8 +16,9 @@ from harness.errors import listed
 from harness.fitting.by_hand import ByHand
 from harness.fitting.contender import Contender, Live, guarded
 from harness.fitting.generated import Generated
-from harness.model.evaluate import constrain, outputs, unconstrain
+from harness.model.evaluate import constrain, unconstrain
 from harness.model.recovery import recover
+from harness.model.simulate import outputs
 from harness.model.tree import Model
 from harness.spec.schema import choice
 

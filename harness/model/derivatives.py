@@ -10,12 +10,13 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.model.evaluate import density_terms, sum_rows
-from harness.model.expressions import Product, Take, walk
 from harness.model.jets import Jet, View, value_of
+from harness.model.sparsity import is_sparse, local_parameters
+from harness.model.tape import Tape, totals
 from harness.model.tree import Model
 
 # Points are taken together only while their temporaries stay in the processor's cache.
-_WORK_AT_ONCE = 5e6
+_WORK_AT_ONCE, _CELLS_AT_ONCE = 5e6, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,32 +52,6 @@ class Curvature:
         return matrix
 
 
-def _local_parameters(model: Model) -> list[str]:
-    """Return the parameters of the largest dimension whose levels never meet in one term."""
-    entangled: set[str | None] = {None}
-    laws = [parameter.law.exprs for parameter in model.parameters]
-    terms = [*laws, *(item.exprs for item in model.likelihoods)]
-    for exprs in [*terms, *((factor.expr,) for factor in model.factors)]:
-        inner = [model.definitions[n] for n in model.reads(*exprs) & model.definitions.keys()]
-        nodes = [node for expr in (*exprs, *inner) for node in walk(expr)]
-        routes: dict[str | None, str] = {}
-        for node in nodes:
-            if isinstance(node, Product) or (
-                isinstance(node, Take)
-                and (
-                    node.dim is None or routes.setdefault(node.vector.dim, node.index) != node.index
-                )
-            ):
-                entangled.add(node.vector.dim)
-        entangled |= routes.keys() & {expr.dim for expr in exprs}
-    by_dim: dict[str | None, list[str]] = {}
-    for parameter in model.parameters:
-        if parameter.dim not in entangled:
-            by_dim.setdefault(parameter.dim, []).append(parameter.name)
-    largest = max(by_dim, key=lambda dim: model.size(dim) * len(by_dim[dim]), default=None)
-    return by_dim.get(largest, [])
-
-
 @dataclass(frozen=True, eq=False)
 class _Map:
     """A view as a linear map from a parameter's coordinates to a term's rows."""
@@ -94,7 +69,7 @@ class _Map:
             return by_row @ self.matrix
         if self.positions is None:
             return by_row.sum(axis=1, keepdims=True)
-        return _totals(self.positions, by_row, self.size)
+        return totals(self.positions, by_row, self.size)
 
     def pull_pair(self, other: _Map, by_row: Array) -> Any:
         if other.positions is None and other.matrix is None:
@@ -109,12 +84,7 @@ class _Map:
             return np.stack([self.pull(by_row * column) for column in other.matrix.T], axis=-1)
         assert self.positions is not None
         pairs = self.positions * other.size + other.positions
-        return _totals(pairs, by_row, self.size * other.size).reshape(-1, self.size, other.size)
-
-
-def _totals(positions: Array, by_row: Array, size: int) -> Array:
-    cells = positions + size * np.arange(len(by_row))[:, None]
-    return np.bincount(cells.ravel(), by_row.ravel(), size * len(by_row)).reshape(-1, size)
+        return totals(pairs, by_row, self.size * other.size).reshape(-1, self.size, other.size)
 
 
 class Derivatives:
@@ -122,7 +92,8 @@ class Derivatives:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._local = _local_parameters(model)
+        self._local = local_parameters(model)
+        self._tape = None if is_sparse(model) else Tape(model)
         self._maps: dict[tuple[View, int], _Map] = {}
 
     @cached_property
@@ -139,7 +110,25 @@ class Derivatives:
         widths = [item.value.shape[1] for item in model.inputs.values() if item.value.ndim > 1]
         rows = model.dimension + sum(model.size(item.response.dim) for item in model.likelihoods)
         by_row = 100 + 30 * len(model.parameters) + sum(widths) * (5 + sum(widths) / 10)
-        return rows * by_row + model.dimension * shared * (20 + shared / 10)
+        work = rows * by_row + model.dimension * shared * (20 + shared / 10)
+        if self._tape:
+            directions = shared + self.partition.local.shape[1]
+            work += self._cells * (150 + 20 * directions)
+            work += (
+                sum(
+                    model.size(n.dim) ** 3
+                    for n in model.nodes
+                    if n.dims and n.dims[1:] == n.dims[:1]
+                )
+                * 5
+            )
+        return work
+
+    @cached_property
+    def _cells(self) -> int:
+        """The most elements that an expression has, beside the data."""
+        shaped = (*self.model.parameters, *self.model.nodes)
+        return max(self.model.size(*item.dims) for item in shaped)
 
     def _map(self, view: View, rows: int) -> _Map:
         if (view, rows) not in self._maps:
@@ -182,8 +171,57 @@ class Derivatives:
             for start in range(0, count, at_once):
                 part = slice(start, start + at_once)
                 bent = curvature[part] if curved else None
-                self._add_terms(points[part], values[part], gradients[part], bent)
+                add = self._add_taped if self._tape else self._add_terms
+                add(points[part], values[part], gradients[part], bent)
         return values, gradients, curvature
+
+    def _add_taped(
+        self, points: Array, values: Array, gradients: Array, curvature: Curvature | None
+    ) -> None:
+        """Move the scalars and each group effect, and then the other vectors with scalars held.
+
+        A scalar is often all that moves a large matrix, which the second step then skips.
+        """
+        model, (shared, local) = self.model, (self.partition.shared, self.partition.local)
+        is_scalar = np.zeros(model.dimension, dtype=bool)
+        is_scalar[[model.slices[p.name].start for p in model.parameters if not p.dims]] = True
+        scalars, vectors = np.flatnonzero(is_scalar[shared]), np.flatnonzero(~is_scalar[shared])
+        moved = [*shared[scalars], *local.T] if curvature else []
+        values[:], gradients[:], bends = self._along(points, moved, list(model.slices))
+        if curvature is None:
+            return
+        curvature.local[:] = bends[:, local][..., len(scalars) :]
+        columns, names = [(scalars, bends)], [p.name for p in model.parameters if p.dims]
+        at_once = max(1, _CELLS_AT_ONCE // (len(points) * self._cells))
+        for part in (
+            np.split(vectors, range(at_once, len(vectors), at_once)) if len(vectors) else ()
+        ):
+            columns.append((part, self._along(points, list(shared[part]), names)[2]))
+        for part, bends in reversed(columns):
+            block = bends[..., : len(part)]
+            curvature.shared[:, :, part], curvature.cross[..., part] = (
+                block[:, shared],
+                block[:, local],
+            )
+        curvature.shared[:, scalars] = curvature.shared[:, :, scalars].mT
+
+    def _along(
+        self, points: Array, moved: list[Any], names: list[str]
+    ) -> tuple[Array, Array, Array]:
+        """Return values, gradients, and the gradients' fall as each set of coordinates rises."""
+        assert self._tape is not None
+        steps = np.zeros((len(moved), 1, points.shape[1]))
+        for step, coordinates in zip(steps, moved, strict=True):
+            step[0, coordinates] = 1
+        parts = {name: steps[..., self.model.slices[name]] for name in names}
+        values, found = self._tape.run(
+            points, {k: x if x.any() else None for k, x in parts.items()}
+        )
+        gradients, rises = np.zeros(points.shape), np.zeros((len(moved), *points.shape))
+        for name, dual in found.items():
+            gradients[:, self.model.slices[name]] = dual.value
+            rises[..., self.model.slices[name]] = 0 if dual.tangent is None else dual.tangent
+        return values, gradients, -np.moveaxis(rises, 0, -1)
 
     def _add_terms(
         self, points: Array, values: Array, gradients: Array, curvature: Curvature | None

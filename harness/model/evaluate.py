@@ -1,33 +1,104 @@
-"""The one NumPy evaluator of a model: expressions, densities, transforms and random draws.
+"""The one NumPy evaluator of a model: expressions, densities and transforms.
 
-Values may carry leading batch axes. The last axis is the node's dimension, of length 1 for a
-batched scalar. Given jets in place of arrays, the same code returns derivatives.
+Values may carry leading batch axes. The last axis runs along the node's elements: a matrix's row by
+row, and just one for a batched scalar. Given jets in place of arrays, the same code returns
+derivatives.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from harness.arrays import Array, Values
-from harness.model.expressions import Call, Expr, Number, Product, Ref, Take
-from harness.model.jets import Jet, apply
-from harness.model.tree import Law, Likelihood, Model, Parameter
+from harness.model.dimensions import Dims, size_of
+from harness.model.distributions.declaration import formula_along
+from harness.model.duals import Dual
+from harness.model.expressions import Call, Expr, Number, Op, Product, Ref, Take, names_in
+from harness.model.jets import Jet, NotSparse, apply
+from harness.model.law import Law
+from harness.model.operations import OPERATIONS, Shape, flattened, unflattened
+from harness.model.transforms import Interval, Transform
+from harness.model.tree import Likelihood, Model, Parameter
+
+
+class Frame(dict[str, Any]):
+    """Values with the sizes of their dimensions, which a matrix or an operation needs."""
+
+    def __init__(
+        self, values: Mapping[str, Any], size: Callable[..., int], inputs: Container[str] = ()
+    ) -> None:
+        super().__init__(values)
+        # An input, alone among matrices, keeps both of its axes.
+        self.size, self.inputs = size, inputs
+
+    def shape(self, dims: Dims) -> Shape:
+        return self.size(*dims[:-1]), self.size(*dims[-1:])
+
+
+class Scope(Frame):
+    """A model's inputs and parameter values. Definitions are worked out when first read."""
+
+    def __init__(self, model: Model, values: Mapping[str, Any] | None = None) -> None:
+        super().__init__(model.data | dict(values or {}), model.size, model.inputs)
+        self.model = model
+        # Other inputs may have been put in, with another number of rows.
+        lengths: dict[str, int] = {}
+        for name in model.inputs.keys() & (values or ()):
+            for dim, length in zip(model.inputs[name].dims[:1], np.shape(self[name]), strict=False):
+                lengths[dim] = max(length, lengths.get(dim, 0))
+        if lengths:
+            self.size = partial(size_of, {**model.sizes, **lengths})
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = evaluate(self.model.definitions[name], self)
+        return self[name]
+
+
+def _framed(scope: Mapping[str, Any]) -> Frame:
+    if not isinstance(scope, Frame):
+        raise TypeError("A matrix or an operation needs a Frame, which knows the sizes.")
+    return scope
+
+
+def _beside(scope: Mapping[str, Any], values: dict[str, Any]) -> Mapping[str, Any]:
+    return Frame(values, scope.size) if isinstance(scope, Frame) else values
+
+
+def picked(take: Take, scope: Mapping[str, Any]) -> Array:
+    """Return the positions of the elements that are taken."""
+    index: Array = np.atleast_1d(scope[take.index])
+    if len(take.vector.dims) < 2:
+        return index
+    width = _framed(scope).size(take.vector.dims[1])
+    return np.ravel(index[:, None] * width + np.arange(width))
+
+
+def operate(expr: Op, operands: list[Any], scope: Mapping[str, Any]) -> Any:
+    if any(isinstance(operand, Jet) for operand in operands):
+        raise NotSparse(f"a jet cannot follow {expr.operation}")
+    frame = _framed(scope)
+    shape, pairs = frame.shape(expr.dims), zip(operands, expr.arguments, strict=True)
+    matrices = [unflattened(Dual(x), frame.shape(node.dims)) for x, node in pairs]
+    return flattened(OPERATIONS[expr.operation].forward(shape, *matrices), shape).value
 
 
 def evaluate(expr: Expr, scope: Mapping[str, Any]) -> Any:
     if isinstance(expr, Call):
         return apply(expr.function, *[evaluate(argument, scope) for argument in expr.arguments])
     if isinstance(expr, Ref):
-        return scope[expr.name]
+        is_data_matrix = len(expr.dims) > 1 and expr.name in _framed(scope).inputs
+        return scope[expr.name].ravel() if is_data_matrix else scope[expr.name]
     if isinstance(expr, Number):
         return np.float64(expr.value)
+    if isinstance(expr, Op):
+        return operate(expr, [evaluate(argument, scope) for argument in expr.arguments], scope)
     if isinstance(expr, Take):
-        vector, index = evaluate(expr.vector, scope), scope[expr.index]
+        vector = evaluate(expr.vector, scope)
         if isinstance(vector, Jet):
-            return vector.take(expr.index, index)
-        return vector[..., np.atleast_1d(index)]
+            return vector.take(expr.index, scope[expr.index])
+        return vector[..., picked(expr, scope)]
     assert isinstance(expr, Product)
     vector, matrix = evaluate(expr.vector, scope), scope[expr.matrix]
     if isinstance(vector, Jet):
@@ -35,59 +106,58 @@ def evaluate(expr: Expr, scope: Mapping[str, Any]) -> Any:
     return vector @ np.atleast_2d(matrix).T
 
 
-class Scope(dict[str, Any]):
-    """A model's inputs and parameter values. Definitions are worked out when first read."""
+def log_density(law: Law, x: Any, scope: Mapping[str, Any], dims: Dims = ()) -> Any:
+    """Return each term of the log density. A truncation's normaliser is a factor of the model.
 
-    def __init__(self, model: Model, values: Mapping[str, Any] | None = None) -> None:
-        super().__init__(model.data | dict(values or {}))
-        self.model = model
-
-    def __missing__(self, name: str) -> Any:
-        self[name] = evaluate(self.model.definitions[name], self)
-        return self[name]
-
-
-def log_density(law: Law, x: Any, scope: Mapping[str, Any]) -> Any:
-    """Return the elementwise log density. A truncation's normaliser is a factor of the model."""
-    arguments = {name: evaluate(expr, scope) for name, expr in law.named.items()}
-    return evaluate(law.distribution.formula, arguments | {"x": x})
+    `dims` are those of x, which a law of vectors or with vectors for arguments must be told.
+    """
+    values = {name: evaluate(expr, scope) for name, expr in law.named.items()} | {"x": x}
+    if law.distribution.is_elementwise:
+        return evaluate(law.distribution.formula, values)
+    formula = formula_along(law.distribution, (dims, *(expr.dims for expr in law.arguments)))
+    return evaluate(formula, _beside(scope, values))
 
 
 def log_likelihood(likelihood: Likelihood, scope: Scope) -> Any:
-    pointwise = log_density(likelihood.law, scope[likelihood.response.name], scope)
+    response = likelihood.response
+    pointwise = log_density(likelihood.law, evaluate(response, scope), scope, response.dims)
     if likelihood.weight is None:
         return pointwise
     return apply("multiply", evaluate(likelihood.weight, scope), pointwise)
 
 
-def _bounds(parameter: Parameter, scope: Scope) -> list[Any]:
-    return [None if bound is None else evaluate(bound, scope) for bound in parameter.law.bounds]
+@cache
+def _forward(transform: Transform, dims: Dims) -> tuple[Expr, Expr | None]:
+    return transform.forward(Ref(transform.free_dims(dims), " free"), dims)
 
 
-_U, _LOW, _HIGH = (Ref((), name) for name in ("u", "low", "high"))
-_EXP, _LOGISTIC = Call((), "exp", (_U,)), Call((), "logistic", (_U,))
-# For each pair (has a lower bound, has an upper bound): the value, and the log Jacobian.
-TRANSFORMS: dict[tuple[bool, bool], tuple[Expr, Expr | None]] = {
-    (False, False): (_U, None),
-    (True, False): (_LOW + _EXP, _U),
-    (False, True): (_HIGH - _EXP, _U),
-    (True, True): (
-        _LOW + (_HIGH - _LOW) * _LOGISTIC,
-        Call((), "log", (_HIGH - _LOW,)) + _U - 2 * Call((), "softplus", (_U,)),
-    ),
+_INTERVALS = {
+    (bool(low), bool(high)): Interval(low, high).forward(Ref((), "free"), ())
+    for low in (None, Ref((), "low"))
+    for high in (None, Ref((), "high"))
 }
 
 
+def _constrained(parameter: Parameter, free: Any, scope: Scope) -> tuple[Any, Any]:
+    local: Mapping[str, Any]
+    if parameter.law.is_free_by_element:
+        low, high = (bound and evaluate(bound, scope) for bound in parameter.law.bounds)
+        local = {"free": free, "low": low, "high": high}
+        value, jacobian = _INTERVALS[low is not None, high is not None]
+    else:
+        value, jacobian = _forward(parameter.law.transform, parameter.dims)
+        read = {name: scope[name] for name in names_in(value) - {" free"}}
+        local = _beside(scope, read | {" free": free})
+    return evaluate(value, local), jacobian and evaluate(jacobian, local)
+
+
 def constrain_each(model: Model, free: Mapping[str, Any]) -> tuple[Scope, dict[str, Any]]:
-    """Return the parameters' values, and the log Jacobian of each one that has bounds."""
+    """Return the parameters' values, and the log Jacobian's term for each of their elements."""
     scope, jacobians = Scope(model), {}
     for parameter in model.parameters:
-        low, high = _bounds(parameter, scope)
-        value, jacobian = TRANSFORMS[low is not None, high is not None]
-        local = {"u": free[parameter.name], "low": low, "high": high}
-        scope[parameter.name] = evaluate(value, local)
+        scope[parameter.name], jacobian = _constrained(parameter, free[parameter.name], scope)
         if jacobian is not None:
-            jacobians[parameter.name] = evaluate(jacobian, local)
+            jacobians[parameter.name] = jacobian
     return scope, jacobians
 
 
@@ -100,16 +170,13 @@ def constrain(model: Model, points: Array) -> Scope:
 
 
 def unconstrain(model: Model, values: Values) -> Array:
-    scope, parts = Scope(model, values), []
-    for parameter in model.parameters:
-        x = scope[parameter.name]
-        low, high = _bounds(parameter, scope)
-        if low is not None and high is not None:
-            parts.append(special.logit((x - low) / (high - low)))
-        elif low is not None or high is not None:
-            parts.append(np.log(x - low if high is None else high - x))
-        else:
-            parts.append(x)
+    scope = Scope(model, values)
+    parts = [
+        p.law.transform.inverse(
+            scope[p.name], model.size(*p.dims[-1:]), lambda x: evaluate(x, scope)
+        )
+        for p in model.parameters
+    ]
     return np.concatenate(parts, axis=-1)
 
 
@@ -119,14 +186,17 @@ def density_terms(
     """Yield each elementwise term of the log density, with the number of its elements."""
     scope, jacobians = constrain_each(model, free)
     for parameter in model.parameters:
-        term = log_density(parameter.law, scope[parameter.name], scope)
+        term = log_density(parameter.law, scope[parameter.name], scope, parameter.dims)
         if jacobian and parameter.name in jacobians:
-            term = apply("add", term, jacobians[parameter.name])
-        yield term, model.size(parameter.dim)
+            if parameter.law.distribution.event:
+                yield jacobians[parameter.name], model.size(*parameter.dims)
+            else:
+                term = apply("add", term, jacobians[parameter.name])
+        yield term, model.size(*parameter.term_dims)
     for likelihood in model.likelihoods:
-        yield log_likelihood(likelihood, scope), model.size(likelihood.response.dim)
+        yield log_likelihood(likelihood, scope), model.size(*likelihood.term_dims)
     for factor in model.factors:
-        yield evaluate(factor.expr, scope), model.size(factor.expr.dim)
+        yield evaluate(factor.expr, scope), model.size(*factor.expr.dims)
 
 
 def sum_rows(term: Any, size: int) -> Any:
@@ -147,52 +217,3 @@ def log_posterior_in_parts(model: Model, points: Array) -> Array:
     """Return the log density at each row of `points`, in little memory however long the data."""
     parts = min(len(points), 1 + len(points) * max(model.sizes.values(), default=0) // 50_000)
     return np.concatenate([log_posterior(model, part) for part in np.array_split(points, parts)])
-
-
-def draw(
-    law: Law, scope: Mapping[str, Any], shape: tuple[int, ...], rng: np.random.Generator
-) -> Array:
-    """Draw from a law. Elements that rejection cannot place inside a truncation are NaN."""
-    sample = law.distribution.draw
-    if sample is None:
-        return np.full(shape, np.nan)
-    arguments = [np.broadcast_to(evaluate(expr, scope), shape) for expr in law.arguments]
-    low, high = (
-        np.broadcast_to(default if bound is None else evaluate(bound, scope), shape)
-        for bound, default in ((law.lower, -np.inf), (law.upper, np.inf))
-    )
-    result, pending = np.full(shape, np.nan), np.ones(shape, dtype=bool)
-    for domain, argument in zip(law.distribution.arguments.values(), arguments, strict=True):
-        pending &= domain.contains(argument)
-    for _ in range(1000):
-        tried = sample(rng, *(argument[pending] for argument in arguments), int(pending.sum()))
-        inside = (tried >= low[pending]) & (tried <= high[pending])
-        result[pending] = np.where(inside, tried, np.nan)
-        pending[pending] = ~inside
-        if not pending.any():
-            break
-    return result
-
-
-def draw_prior(model: Model, count: int, rng: np.random.Generator) -> Scope:
-    """Draw the parameters from their priors. Those with improper priors are NaN."""
-    scope = Scope(model)
-    for parameter in model.parameters:
-        scope[parameter.name] = draw(parameter.law, scope, (count, model.size(parameter.dim)), rng)
-    return scope
-
-
-def outputs(scope: Scope, batch: tuple[int, ...], rng: np.random.Generator) -> dict[str, Array]:
-    """Return each reported quantity, with shape `batch` plus its own size."""
-    model, results = scope.model, {}
-    for output in model.outputs:
-        shape = (*batch, model.size(output.dim))
-        with np.errstate(all="ignore"):
-            if isinstance(output.source, Law):
-                value = draw(output.source, scope, shape, rng)
-            else:
-                value = evaluate(output.source, scope)
-        if output.element is not None:
-            value = value[..., output.element, None]
-        results[output.name] = scope[f"output {output.name}"] = np.broadcast_to(value, shape)
-    return results

@@ -1,24 +1,14 @@
-"""Expression nodes. Each runs along a tuple of named dimensions."""
+"""Expression nodes. Each runs along a tuple of named dimensions: none, one or two."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-type Dims = tuple[str, ...]
+from harness.model.dimensions import Dims, Shaped
 
-
-def along(*dims: str | None) -> Dims:
-    return tuple(filter(None, dims))
-
-
-class Shaped:
-    dims: Dims
-
-    @property
-    def dim(self) -> str | None:
-        """The first dimension; None for a scalar."""
-        return self.dims[0] if self.dims else None
+# The operations that only repeat their operand.
+SPREADS = ("fill", "as_rows", "as_columns")
 
 
 @dataclass(frozen=True)
@@ -67,15 +57,23 @@ class Ref(Expr):
 
 @dataclass(frozen=True)
 class Call(Expr):
-    """An elementwise function from `functions.FUNCTIONS`."""
+    """An elementwise function from `functions.FUNCTIONS`. Make one with `call`."""
 
     function: str
     arguments: tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
+class Op(Expr):
+    """One of `operations.OPERATIONS`, which mix elements. Make one with `algebra`."""
+
+    operation: str
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
 class Take(Expr):
-    """`vector[index]`, where `index` names an input of zero-based positions."""
+    """`vector[index]`, or a matrix's rows, where `index` names an input of zero-based positions."""
 
     vector: Expr
     index: str
@@ -83,7 +81,7 @@ class Take(Expr):
 
 @dataclass(frozen=True)
 class Product(Expr):
-    """An input matrix (or, if the result is a scalar, an input vector) times a parameter."""
+    """An input matrix (or, if the result is a scalar, an input vector) times a vector."""
 
     matrix: str
     vector: Expr
@@ -95,7 +93,31 @@ def number(value: float) -> Expr:
 
 def call(function: str, *arguments: Expr | float) -> Expr:
     nodes = tuple(a if isinstance(a, Expr) else number(a) for a in arguments)
-    return Call(next((node.dims for node in nodes if node.dims), ()), function, nodes)
+    dims = max((node.dims for node in nodes), key=len)
+    if len(dims) == 2 or any(node.dims not in ((), dims) for node in nodes):
+        nodes = tuple(n if isinstance(n, Number) else spread(n, dims) for n in nodes)
+    return Call(dims, function, nodes)
+
+
+def spread(expr: Expr, dims: Dims) -> Expr:
+    """Repeat an expression along the dimensions that it lacks, or swap the two that it has.
+
+    In a square matrix, a vector runs along the second dimension.
+    """
+    if expr.dims == dims:
+        return expr
+    if not expr.dims:
+        return Op(dims, "fill", (expr,))
+    for own, name in ((dims[1:], "as_rows"), (dims[:-1], "as_columns"), (dims[::-1], "transpose")):
+        if expr.dims == own:
+            return Op(dims, name, (expr,))
+    raise ValueError(f"An expression along {expr.dims} cannot be spread along {dims}.")
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    if isinstance(expr, Call | Op):
+        return expr.arguments
+    return (expr.vector,) if isinstance(expr, Take | Product) else ()
 
 
 def total(terms: list[Expr]) -> Expr:
@@ -113,11 +135,8 @@ def total(terms: list[Expr]) -> Expr:
 
 def walk(expr: Expr) -> Iterator[Expr]:
     yield expr
-    if isinstance(expr, Call):
-        for argument in expr.arguments:
-            yield from walk(argument)
-    elif isinstance(expr, Take | Product):
-        yield from walk(expr.vector)
+    for operand in operands(expr):
+        yield from walk(operand)
 
 
 def names_in(*exprs: Expr) -> set[str]:
@@ -134,6 +153,8 @@ def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Rebuild a tree from its leaves up, passing each node through `change`."""
     if isinstance(expr, Call):
         expr = call(expr.function, *(transform(a, change) for a in expr.arguments))
+    elif isinstance(expr, Op):
+        expr = replace(expr, arguments=tuple(transform(a, change) for a in expr.arguments))
     elif isinstance(expr, Take | Product):
         expr = replace(expr, vector=transform(expr.vector, change))
     return change(expr)

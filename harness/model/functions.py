@@ -1,6 +1,6 @@
 """Elementwise functions: their values and derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,9 @@ class Function:
     # The first and second derivative of a unary function, from its argument and its value.
     slopes: Slopes | None = None
     increasing: bool = False
+    # For several arguments, given those and the value: the first derivative in each, and the
+    # second in each pair. Arithmetic needs none.
+    partials: Callable[..., tuple[Sequence[Any], Sequence[Sequence[Any]]]] | None = None
 
 
 def _softplus(x: Array) -> Array:
@@ -49,6 +52,11 @@ def _log1m_exp_slopes(x: Array, _: Array) -> tuple[Array, Array]:
     return first, first - first * first
 
 
+def _log_add_exp_partials(x: Array, y: Array, _: Array) -> tuple[list[Array], list[list[Array]]]:
+    p, q = special.expit(x - y), special.expit(y - x)
+    return [p, q], [[p * q, -p * q], [-p * q, p * q]]
+
+
 FUNCTIONS: dict[str, Function] = {
     "add": Function(np.add),
     "subtract": Function(np.subtract),
@@ -62,11 +70,13 @@ FUNCTIONS: dict[str, Function] = {
     "sqrt": Function(np.sqrt, lambda x, y: (0.5 / y, -0.25 / (x * y)), increasing=True),
     "abs": Function(np.abs, lambda x, y: (np.sign(x), None)),
     "arctan": Function(np.arctan, lambda x, y: (1 / (1 + x * x), -2 * x / (1 + x * x) ** 2)),
+    "tanh": Function(np.tanh, lambda x, y: (1 - y * y, -2 * y * (1 - y * y)), increasing=True),
     "logistic": Function(special.expit, _logistic_slopes, increasing=True),
     "normal_cdf": Function(special.ndtr, _normal_cdf_slopes, increasing=True),
     "log_normal_cdf": Function(special.log_ndtr, _log_normal_cdf_slopes),
     "softplus": Function(_softplus, _softplus_slopes, increasing=True),
     "log1m_exp": Function(lambda x: np.log(-np.expm1(x)), _log1m_exp_slopes),
+    "log_add_exp": Function(np.logaddexp, increasing=True, partials=_log_add_exp_partials),
     "lgamma": Function(special.gammaln, lambda x, y: (special.digamma(x), special.zeta(2, x))),
     # 1 where the argument is above 0, else 0. Every comparison is written with it.
     "positive": Function(

@@ -8,13 +8,18 @@ runs along the rows, and any before it along a batch of points.
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.functions import FUNCTIONS
+from harness.model.functions import FUNCTIONS, Function
+
+
+class NotSparse(NotImplementedError):
+    """The expression mixes elements in a way that only `tape` can differentiate."""
 
 
 class View(NamedTuple):
@@ -51,8 +56,10 @@ class Jet:
         )
 
     def product(self, matrix_name: str, matrix: Array) -> Jet:
-        """Multiply by a matrix. The jet must be that of a parameter with no bounds."""
-        (view,) = self.first
+        """Multiply by a matrix. A view can hold that only for the coordinates themselves."""
+        (view, slope), *others = self.first.items()
+        if others or self.second or view.indexes or view.matrix or not np.all(slope == 1):
+            raise NotSparse(f"a jet cannot follow {matrix_name} times a function of parameters")
         value = self.value @ np.atleast_2d(matrix).T
         return Jet(value, {View(view.parameter, matrix.ndim > 1, (), matrix_name): 1.0}, {})
 
@@ -114,9 +121,29 @@ def value_of(x: Any) -> Any:
     return x.value if isinstance(x, Jet) else x
 
 
-def apply(name: str, x: Any, y: Any = None) -> Any:
-    """Apply a function of one or two arguments, each an array or a jet."""
-    function = FUNCTIONS[name]
+def _compose(function: Function, arguments: tuple[Any, ...]) -> Any:
+    values = [value_of(x) for x in arguments]
+    value = function.value(*values)
+    jets = [(i, x) for i, x in enumerate(arguments) if isinstance(x, Jet)]
+    if not jets:
+        return value
+    assert function.partials is not None
+    first, second = function.partials(*values, value)
+    result = Jet(value, {}, {})
+    for i, x in jets:
+        result = _add(result, _chain(x, value, first[i]), value)
+        for j, y in jets:
+            for (a, along_a), (b, along_b) in itertools.product(x.first.items(), y.first.items()):
+                if a <= b:
+                    _accumulate(result.second, (a, b), second[i][j] * along_a * along_b)
+    return result
+
+
+def apply(name: str, *arguments: Any) -> Any:
+    """Apply a function to arguments that are arrays or jets."""
+    function, x, y = FUNCTIONS[name], arguments[0], arguments[-1]
+    if function.partials is not None:
+        return _compose(function, arguments)
     if function.slopes is not None:
         if not isinstance(x, Jet):
             return function.value(x)

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.distributions import LEVELS
 from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, call
 from harness.model.functions import FUNCTIONS
+from harness.model.law import Law
 from harness.model.ranges import Range, ranges_of, value_range
-from harness.model.tree import Law, Model
+from harness.model.tree import Model
 
 _MAX_SWITCHES, _MAX_CASES = 30, 256
 
@@ -93,13 +93,14 @@ class Limits:
         return self._found[key][1]
 
     def settled(self, law: Law, response: Array | None = None) -> Settled:
-        edges, certain, trials = {}, NO_ROWS, law.named.get("n")
+        edges, certain, trials = {}, NO_ROWS, law.first("trials")
+        levels = () if law.distribution.parts else law.distribution.having("level")
         for name, domain in law.distribution.arguments.items():
             known, value = limit = self.of(law.named[name])
             if domain.whole or not known.any():
                 continue
             rows = known & ~domain.contains(value)
-            if name in LEVELS and response is not None:
+            if name in levels and response is not None:
                 most = self.of(trials).value if trials else law.distribution.support.high
                 lowest, highest = limit.equals(domain.low), limit.equals(domain.high)
                 rows = rows | lowest | highest
@@ -118,6 +119,8 @@ class Limits:
 
     def _work_out(self, expr: Expr, signed: bool) -> Limit:
         match expr:
+            case Expr(dims=(_, _)):
+                return _FREE
             case Number(value=value):
                 return Limit(~_FREE.known, np.array([value]))
             case Ref(name=name) if name in self.model.inputs:

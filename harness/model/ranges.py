@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from harness.model.expressions import Call, Expr, Number, Ref, Take
+from harness.model.expressions import Call, Expr, Number, Op, Ref, Take
 from harness.model.functions import FUNCTIONS
-from harness.model.tree import Definition, Law, Model
+from harness.model.law import Law
+from harness.model.operations import OPERATIONS
+from harness.model.tree import Definition, Model
 
 type Range = tuple[float, float]
 EVERYTHING: Range = (-math.inf, math.inf)
@@ -24,11 +26,17 @@ def value_range(expr: Expr, known: dict[str, Range]) -> Range:
             with np.errstate(all="ignore"):
                 low, high = _of_call(function, [value_range(a, known) for a in arguments])
             return EVERYTHING if math.isnan(low) or math.isnan(high) else (low, high)
+        case Op(operation=name, arguments=arguments) if arguments and OPERATIONS[name].is_linear:
+            lows, highs = zip(*(value_range(a, known) for a in arguments), strict=True)
+            if OPERATIONS[name].rearranges:
+                return min(lows), max(highs)
+            # The rest only add elements up.
+            return -math.inf if min(lows) < 0 else 0.0, math.inf if max(highs) > 0 else 0.0
     return EVERYTHING
 
 
 def support_range(law: Law, known: dict[str, Range]) -> Range:
-    low, high = law.bounds
+    low, high = law.limits
     return (
         value_range(low, known)[0] if low else -math.inf,
         value_range(high, known)[1] if high else math.inf,
@@ -50,7 +58,7 @@ def ranges_of(model: Model) -> dict[str, Range]:
 def _of_call(function: str, ranges: list[Range]) -> Range:
     (low, high), (other_low, other_high) = ranges[0], ranges[-1]
     if FUNCTIONS[function].increasing:
-        ends = FUNCTIONS[function].value(np.array([low, high]))
+        ends = FUNCTIONS[function].value(*map(np.array, ranges))
         return float(ends[0]), float(ends[1])
     match function:
         case "add":

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from harness.arrays import Array, Values
@@ -60,12 +58,12 @@ def recover(model: Model, named: Values, solve: bool = True) -> dict[str, Array]
     """
     values = {}
     for parameter in model.parameters:
-        shape = tuple(model.sizes[dim] for dim in parameter.dims) or (1,)
+        size = model.size(*parameter.dims)
         for names in ([item.name for item in _reporting(model, parameter)], [parameter.name]):
             parts = [named[name] for name in names if name in named]
-            if len(parts) == len(names) and sum(x.shape[-1] for x in parts) == math.prod(shape):
-                flat = np.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0]
-                values[parameter.name] = flat.reshape(*flat.shape[:-1], *shape)
+            if len(parts) == len(names) and sum(x.shape[-1] for x in parts) == size:
+                whole = np.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0]
+                values[parameter.name] = whole
                 break
     for name, item in stand_ins(model).items() if solve and not is_whole(model, values) else ():
         assert isinstance(item.source, Expr)

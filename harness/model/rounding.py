@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.evaluate import constrain, evaluate, sum_rows
-from harness.model.expressions import Call, Expr, Product, Ref, Take
+from harness.model.evaluate import Frame, constrain, evaluate, operate, picked, sum_rows
+from harness.model.expressions import Call, Expr, Op, Product, Ref, Take, operands
 from harness.model.functions import FUNCTIONS
-from harness.model.tree import Law, Model
+from harness.model.tree import Model
 
 # The relative error of one operation. Special functions are good to a few units in the last place.
 UNIT = 4 * float(np.finfo(float).eps)
@@ -37,40 +37,45 @@ def _call(name: str, arguments: list[_Rounded]) -> _Rounded:
     return _Rounded(result, np.nan_to_num(error, posinf=0))
 
 
-def _rounded(expr: Expr, scope: Mapping[str, _Rounded]) -> _Rounded:
+def _operation(expr: Op, arguments: list[_Rounded], frame: Frame) -> _Rounded:
+    """An estimate: errors of one sign add up in a sum, and mixed ones tell on a factorisation."""
+    result, rng = operate(expr, [x.value for x in arguments], frame), np.random.default_rng(0)
+    error = UNIT * np.abs(result)
+    for is_mixed in (False, True):
+        moved = [
+            value + own * (rng.choice([-1, 1], np.shape(value)) if is_mixed else 1)
+            for value, own in arguments
+        ]
+        error = error + np.nan_to_num(np.abs(operate(expr, moved, frame) - result), posinf=0)
+    return _Rounded(result, error)
+
+
+def _rounded(expr: Expr, scope: Mapping[str, _Rounded], frame: Frame) -> _Rounded:
+    parts = [_rounded(operand, scope, frame) for operand in operands(expr)]
     match expr:
-        case Ref(name=name):
+        case Ref(name=name) if name in scope:
             return scope[name]
-        case Call(function=function, arguments=arguments):
-            return _call(function, [_rounded(argument, scope) for argument in arguments])
-        case Take(vector=vector, index=index):
-            positions = np.atleast_1d(scope[index].value)
-            value, error = np.broadcast_arrays(*_rounded(vector, scope))
-            return _Rounded(value[positions], error[positions])
-        case Product(matrix=name, vector=vector):
-            matrix, (value, error) = np.atleast_2d(scope[name].value), _rounded(vector, scope)
+        case Ref():
+            return _stored(evaluate(expr, frame))
+        case Call(function=function):
+            return _call(function, parts)
+        case Op():
+            return _operation(expr, parts, frame)
+        case Take():
+            value, error = np.broadcast_arrays(*parts[0])
+            return _Rounded(value[at := picked(expr, frame)], error[at])
+        case Product(matrix=name):
+            matrix, (value, error) = np.atleast_2d(frame[name]), parts[0]
             return _Rounded(matrix @ value, np.abs(matrix) @ (error + UNIT * np.abs(value)))
     return _Rounded(evaluate(expr, {}), 0.0)
-
-
-def _of_law(law: Law, x: _Rounded, scope: Mapping[str, _Rounded]) -> _Rounded:
-    arguments = {name: _rounded(expr, scope) for name, expr in law.named.items()}
-    return _rounded(law.distribution.formula, arguments | {"x": x})
 
 
 def rounding_error(model: Model, point: Array) -> float:
     """Bound the error in the log density at a point, whatever the order of its sums."""
     model = model.density_only()
     with np.errstate(all="ignore"):
-        values = constrain(model, point)
-        scope = {name: _stored(values[name]) for name in (*model.inputs, *model.slices)}
+        values, scope = constrain(model, point), dict[str, _Rounded]()
         for name, expr in model.definitions.items():
-            scope[name] = _rounded(expr, scope)
-        terms = [(_of_law(p.law, scope[p.name], scope), p.dim) for p in model.parameters]
-        for item in model.likelihoods:
-            term = _of_law(item.law, scope[item.response.name], scope)
-            if item.weight:
-                term = _call("multiply", [_rounded(item.weight, scope), term])
-            terms.append((term, item.response.dim))
-        terms += [(_rounded(factor.expr, scope), factor.expr.dim) for factor in model.factors]
-    return float(sum(sum_rows(term.error, model.size(dim)) for term, dim in terms))
+            scope[name] = _rounded(expr, scope, values)
+        errors = [sum_rows(_rounded(x, scope, values).error, size) for x, size in model.terms()]
+    return float(sum(errors))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from harness.arrays import Array
-from harness.model.distributions import Distribution
-from harness.model.expressions import Call, Dims, Expr, Ref, Shaped, names_in, number, transform
+from harness.model.dimensions import Dims, Shaped, base_of, size_of
+from harness.model.expressions import Call, Expr, Ref, names_in, transform, walk
+from harness.model.law import Law
+from harness.model.names import unused
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,46 +35,6 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Law:
-    """A distribution with its arguments, perhaps cut off at `lower` and `upper`."""
-
-    distribution: Distribution
-    arguments: tuple[Expr, ...]
-    lower: Expr | None = None
-    upper: Expr | None = None
-
-    @property
-    def named(self) -> dict[str, Expr]:
-        return dict(zip(self.distribution.arguments, self.arguments, strict=True))
-
-    @property
-    def truncated(self) -> bool:
-        return self.lower is not None or self.upper is not None
-
-    @property
-    def bounds(self) -> tuple[Expr | None, Expr | None]:
-        if self.distribution.name == "uniform":
-            return self.arguments[0], self.arguments[1]
-        _, low, high, *_ = self.distribution.support
-        return (
-            self.lower or (number(low) if math.isfinite(low) else None),
-            self.upper or (number(high) if math.isfinite(high) else None),
-        )
-
-    @property
-    def exprs(self) -> tuple[Expr, ...]:
-        return (*self.arguments, *filter(None, [self.lower, self.upper]))
-
-    def map(self, change: Callable[[Expr], Expr]) -> Law:
-        return Law(
-            self.distribution,
-            tuple(map(change, self.arguments)),
-            self.lower and change(self.lower),
-            self.upper and change(self.upper),
-        )
-
-
-@dataclass(frozen=True)
 class Parameter(Shaped):
     name: str
     dims: Dims
@@ -82,6 +43,15 @@ class Parameter(Shaped):
     @property
     def ref(self) -> Expr:
         return Ref(self.dims, self.name)
+
+    @property
+    def free_dims(self) -> Dims:
+        """The dimensions of its coordinates."""
+        return self.dims if self.law.is_free_by_element else self.law.transform.free_dims(self.dims)
+
+    @property
+    def term_dims(self) -> Dims:
+        return self.law.term_dims(self.dims)
 
 
 @dataclass(frozen=True)
@@ -100,6 +70,15 @@ class Likelihood:
     @property
     def exprs(self) -> tuple[Expr, ...]:
         return (self.response, *self.law.exprs, *filter(None, [self.weight]))
+
+    @property
+    def term_dims(self) -> Dims:
+        return self.law.term_dims(self.response.dims)
+
+    @property
+    def density(self) -> Expr:
+        term = self.law.density(self.response)
+        return self.weight * term if self.weight else term
 
 
 @dataclass(frozen=True)
@@ -156,15 +135,22 @@ class Model:
         """Where each parameter lies in the unconstrained vector that all backends share."""
         slices, start = {}, 0
         for parameter in self.parameters:
-            slices[parameter.name] = slice(start, start := start + self.size(parameter.dim))
+            slices[parameter.name] = slice(start, start := start + self.size(*parameter.free_dims))
         return slices
 
-    @property
+    @cached_property
     def dimension(self) -> int:
-        return sum(self.size(parameter.dim) for parameter in self.parameters)
+        return sum(where.stop - where.start for where in self.slices.values())
 
-    def size(self, dim: str | None) -> int:
-        return self.sizes[dim] if dim else 1
+    def size(self, *dims: str | None) -> int:
+        return size_of(self.sizes, *dims)
+
+    @cached_property
+    def nodes(self) -> tuple[Expr, ...]:
+        """Every node of the density's expressions, and of the definitions that it reads."""
+        read = self.reads(*self.density_exprs)
+        roots = [*self.density_exprs, *(x for name, x in self.definitions.items() if name in read)]
+        return tuple(node for root in roots for node in walk(root))
 
     def reads(self, *exprs: Expr) -> set[str]:
         """Return every name that the expressions read, through definitions too."""
@@ -205,6 +191,13 @@ class Model:
             *(factor.expr for factor in self.factors),
         ]
 
+    def terms(self) -> list[tuple[Expr, int]]:
+        """Return the log density's terms but the Jacobians, each with its number of elements."""
+        terms = [(p.law.density(p.ref), p.term_dims) for p in self.parameters]
+        terms += [(item.density, item.term_dims) for item in self.likelihoods]
+        terms += [(factor.expr, factor.expr.dims) for factor in self.factors]
+        return [(term, self.size(*dims)) for term, dims in terms]
+
     def mapped(self, change: Callable[[Expr], Expr]) -> Model:
         """Return the model with each definition, law and factor passed through `change`."""
         return replace(
@@ -237,7 +230,8 @@ class Model:
         needed = self.reads(*self.density_exprs) | self.slices.keys()
         inputs = {name: item for name, item in self.inputs.items() if name in needed}
         dims = {dim for item in inputs.values() for dim in item.dims}
-        dims |= {parameter.dim for parameter in self.parameters if parameter.dim}
+        dims |= {dim for item in (*self.parameters, *self.nodes) for dim in item.dims}
+        dims |= set(map(base_of, dims))
         return replace(
             self,
             sizes={dim: size for dim, size in self.sizes.items() if dim in dims},
@@ -245,12 +239,3 @@ class Model:
             steps=tuple(step for step in self.steps if step.name in needed),
             outputs=(),
         )
-
-
-def unused(name: str, taken: Iterable[str]) -> str:
-    """Return the name, or the first of name_2, name_3, ... that is not taken."""
-    candidate, count = name, 1
-    while candidate in taken:
-        count += 1
-        candidate = f"{name}_{count}"
-    return candidate

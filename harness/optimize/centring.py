@@ -13,8 +13,6 @@ from harness.model.evaluate import constrain, evaluate, unconstrain
 from harness.model.expressions import Call, Expr, Product, Ref, number, walk
 from harness.model.tree import Definition, Input, Model, Parameter
 
-_FAMILIES = ("normal", "student_t", "cauchy", "laplace")
-
 
 def effects(model: Model) -> list[Parameter]:
     """Return the parameters whose location-scale prior has a scale that is itself sampled."""
@@ -23,9 +21,9 @@ def effects(model: Model) -> list[Parameter]:
     return [
         parameter
         for parameter in model.parameters
-        if parameter.law.distribution.name in _FAMILIES
-        and not parameter.law.truncated
-        and model.parameters_in(parameter.law.named["scale"])
+        if parameter.law.distribution.is_location_scale
+        and parameter.law.is_plain
+        and model.parameters_in(parameter.law["scale"])
         and parameter.ref not in in_products
     ]
 
@@ -63,12 +61,12 @@ def recentred(model: Model, weights: dict[str, float]) -> Recentred:
         w = Ref((), model.fresh(f"{step.name}_centred"))
         raw = Ref(step.dims, model.fresh(f"{step.name}_raw"))
         inputs[w.name] = Input(np.array(weights[step.name]))
-        *others, loc, scale = step.law.arguments
+        loc, scale = step.law["location"], step.law["scale"]
         inverses[raw.name] = w * loc + (step.ref - loc) / scale ** (1 - w)
         loc, scale = named(loc, f"{step.name}_mean"), named(scale, f"{step.name}_sd")
         raw_loc = loc if loc == number(0) else w * loc
         value = loc + scale ** (1 - w) * (raw - raw_loc)
-        law = replace(step.law, arguments=(*others, raw_loc, scale**w))
+        law = step.law.replacing(location=raw_loc, scale=scale**w)
         steps += [Parameter(raw.name, step.dims, law), Definition(step.name, value)]
     return Recentred(model, replace(model, inputs=inputs, steps=tuple(steps)), inverses, weights)
 

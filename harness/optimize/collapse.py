@@ -4,38 +4,35 @@ Whether one of these rewrites applies depends on the model's form and not on its
 gives new data the same program.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from pandas.util import hash_array
 
 from harness.arrays import Array
-from harness.model.distributions import DISTRIBUTIONS
+from harness.model.distributions import BINARY, Total
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Call, Expr, Product, Ref, Take, call, number, total
-from harness.model.tree import Factor, Input, Law, Likelihood, Model
-
-_TOTALS = {"bernoulli": "binomial", "bernoulli_logit": "binomial_logit_kernel"}
-# One weighted row for each outcome needs half the special functions of a binomial.
-_WEIGHTED = ("bernoulli_probit", "bernoulli_cloglog")
+from harness.model.law import Law
+from harness.model.sparsity import is_mixed
+from harness.model.tree import Factor, Input, Likelihood, Model
 
 
 def collapsed(model: Model) -> Model:
     for position in range(len(model.likelihoods)):
         rows = _Rows(model, position)
-        name = rows.law.distribution.name
-        if rows.likelihood.weight or not rows.are_its_own():
+        rule = rows.law.distribution.rows
+        if not rule or rows.likelihood.weight or not rows.are_its_own():
             continue
-        if name == "normal" and rows.law.arguments[1].dim is None:
+        if any(expr.dims for expr in rows.law.having("scale", "shape")):
+            continue
+        if isinstance(rule, Total):
+            model = rows.summed(rule)
+        elif rule == "squares":
             model = rows.rotated() or rows.averaged()
-        elif name in _WEIGHTED:
+        else:
             model = rows.weighted()
-        elif (
-            name in _TOTALS
-            or name.startswith(("binomial", "poisson"))
-            or (name == "negative_binomial_log" and rows.law.arguments[1].dim is None)
-        ):
-            model = rows.summed()
     return model
 
 
@@ -76,11 +73,14 @@ class _Rows:
         model = self.model
         others = [item.response for item in model.likelihoods if item is not self.likelihood]
         shared = any(expr.dim == self.dim for expr in (*others, *(f.expr for f in model.factors)))
-        counts = [self.response, *filter(None, [self.law.named.get("n")])]
-        rest = [expr for name, expr in self.law.named.items() if name != "n"]
+        counts = [self.response, *self.law.having("trials")]
+        rest = [
+            self.law.named[name]
+            for name in self.law.named.keys() - self.law.distribution.having("trials")
+        ]
         names = [getattr(count, "name", "") for count in counts]
         reused = len(set(names)) < len(names) or model.reads(*rest) & set(names)
-        return not (shared or reused or self.law.truncated)
+        return not (shared or reused or self.law.truncated or is_mixed(model, self.dim))
 
     def _add(self, name: str, value: Array, dims: tuple[str, ...] | None = None) -> Ref:
         dims = (self.dim,) if dims is None else dims
@@ -129,45 +129,43 @@ class _Rows:
         cell = self._merge(*self.likelihood.exprs)
         return self._finish(self.law, self._add("repeats", np.bincount(cell).astype(float)))
 
-    def summed(self) -> Model:
-        name, arguments = self.law.distribution.name, self.law.named
-        trials = arguments.get("n")
+    def summed(self, rule: Total) -> Model:
+        law, form = self.law, rule.form or self.law.distribution
+        trials, level, shapes = law.first("trials"), law["level"], law.having("shape")
         counts = [self.response.name, *([trials.name] if isinstance(trials, Ref) else [])]
         if max(self.model.data[count].sum() for count in counts) >= 2**31:
             return self.model
-        cell = self._merge(*(expr for key, expr in arguments.items() if key != "n"))
+        cell = self._merge(level, *shapes)
         for count in counts:
             self._set(count, np.bincount(cell, self.model.data[count]).astype(int))
-        form = DISTRIBUTIONS.get(_TOTALS.get(name, f"{name}_kernel"), self.law.distribution)
-        if name == "poisson":
-            arguments["mean"] *= self._add("repeats", np.bincount(cell) + 0.0)
+        if not form.having("trials"):
+            level *= self._add("repeats", np.bincount(cell) + 0.0)
         elif trials is None:
-            arguments["n"] = self._add(
-                "trials" if name in _TOTALS else "repeats", np.bincount(cell)
-            )
-        law = Law(form, tuple(arguments[key] for key in form.arguments))
-        dispersion = arguments.get("dispersion")
-        return self._finish(law, factor=dispersion and self._ways(dispersion))
+            name = "trials" if law.distribution.support is BINARY else "repeats"
+            trials = self._add(name, np.bincount(cell))
+        summed = Law(form, (*filter(None, [trials]), level, *shapes))
+        return self._finish(
+            summed, factor=rule.remainder and self._by_value(rule.remainder, shapes)
+        )
 
-    def _ways(self, dispersion: Expr) -> Expr:
-        """Return a negative binomial's gamma functions, once for each count that occurs."""
+    def _by_value(self, term: Callable[..., Expr], shapes: list[Expr]) -> Expr:
+        """Return a term of each row's response, once for each count that occurs."""
         values, frequency = np.unique(self.y, return_counts=True)
         self.sizes[dim := self.model.fresh(f"{self.response.name}_value")] = len(values)
         distinct = self._add(f"{self.response.name}_distinct", values + 0.0, (dim,))
-        ways = call("lgamma", distinct + dispersion) - call("lgamma", dispersion)
-        return self._add("frequency", frequency + 0.0, (dim,)) * ways
+        return self._add("frequency", frequency + 0.0, (dim,)) * term(distinct, *shapes)
 
     def _normal(self, y: Array, mean: Expr, squares: float | None = None) -> Model:
-        scale = self.law.arguments[1]
+        scale = self.law["scale"]
         self._set(self.response.name, y)
         removed = self._add("rows_removed", np.array(float(len(self.y) - len(y))), ())
         factor = -removed * call("log", scale)
         if squares is not None:
             factor -= self._add("within_squares", np.array(squares), ()) / (2 * scale**2)
-        return self._finish(replace(self.law, arguments=(mean, scale)), factor=factor)
+        return self._finish(self.law.replacing(location=mean), factor=factor)
 
     def averaged(self) -> Model:
-        mean = self.law.arguments[0]
+        mean = self.law["location"]
         cell = self._merge(mean)
         repeats = np.bincount(cell)
         averages = np.bincount(cell, self.y) / repeats
@@ -180,7 +178,7 @@ class _Rows:
 
         Each group keeps a row for each of its effects. What is left of all groups is pooled.
         """
-        parts = self._linear(self.law.arguments[0])
+        parts = self._linear(self.law["location"])
         if parts is None or all(weight is None for weight, _ in parts):
             return None
         rest = self.y - sum(column for weight, column in parts if weight is None)

@@ -26,12 +26,12 @@ def candidates(model: Model) -> dict[str, list[Parameter]]:
         effects = [
             p
             for p in model.parameters
-            if p.law.distribution.name == "normal"
-            and not p.law.truncated
-            and model.parameters_in(p.law.named["scale"]) == {name}
+            if p.law.distribution.is_gaussian
+            and p.law.is_plain
+            and model.parameters_in(p.law["scale"]) == {name}
         ]
         without = replace(model, steps=tuple(step for step in model.steps if step not in effects))
-        others = [*without.density_exprs, *(effect.law.named["loc"] for effect in effects)]
+        others = [*without.density_exprs, *(effect.law["location"] for effect in effects)]
         (low, _), is_alone = _bounds(model, name), name not in model.parameters_in(*others)
         if effects and is_alone and low is not None:
             found[name] = effects
@@ -48,7 +48,7 @@ def bend_at(model: Model, point: Array, scales: Array, name: str, effect: Parame
     floor, points = float(_bounds(model, name)[1] is not None), np.tile(point, (2, 1))
     inverse = floor + np.exp(-point[at])
     points[1, at] = -np.log(2 * inverse - floor)
-    sds = evaluate(effect.law.named["scale"], constrain(model, points)).max(axis=-1)
+    sds = evaluate(effect.law["scale"], constrain(model, points)).max(axis=-1)
     power = 2 * np.log2(sds[0] / sds[1])
     derivatives = Derivatives(model)
     _, gradients, curvature = derivatives.at_each(points)

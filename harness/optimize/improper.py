@@ -29,7 +29,7 @@ _WORK = 1e6
 def endless_tail(model: Model, centre: Array, sds: Array) -> str | None:
     """Describe a direction from the centre along which the mass does not die away."""
     unbounded = [p for p in model.parameters if None in p.law.bounds]
-    flat = [p.name for p in unbounded if not p.law.distribution.draw]
+    flat = [p.name for p in unbounded if p.law.distribution.is_improper]
     if not flat:
         return None
     derivatives, bent = Derivatives(model), structure.bent(model)

@@ -90,7 +90,7 @@ def _centring_weights(
     precision[gaussian.shared] = curvature.shared.diagonal()
     precision[gaussian.local] = curvature.local.diagonal(axis1=1, axis2=2)
     for effect in effects:
-        loc, scale = effect.law.arguments[-2:]
+        loc, scale = effect.law["location"], effect.law["scale"]
         residuals = evaluate(effect.ref - loc, given_scales)
         typical, possible = (evaluate(scale, scope) for scope in (given_scales, varied))
         weights[effect.name] = centring.best_weight(

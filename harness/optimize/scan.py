@@ -7,7 +7,8 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.model.derivatives import Derivatives
-from harness.model.evaluate import constrain, draw, unconstrain
+from harness.model.evaluate import constrain, unconstrain
+from harness.model.simulate import draw_parameter
 from harness.model.tree import Model, Parameter
 from harness.optimize import structure
 from harness.optimize.laplace import Landscape
@@ -23,13 +24,13 @@ def _values(
     model: Model, parameter: Parameter, point: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Return values of its coordinates: from its prior, and from the columns that it may meet."""
-    scope, size = constrain(model, point), model.size(parameter.dim)
+    scope, size = constrain(model, point), model.size(*parameter.dims)
     read = model.reads(*(expr for item in model.likelihoods for expr in item.law.exprs))
     columns = [x.value.ravel() for name, x in model.inputs.items() if name in read and x.dims]
     evenly = np.linspace(0, 1, count // max(len(columns), 1))
     from_data = np.ravel([np.quantile(np.unique(column), evenly) for column in columns])
     tried = np.vstack(
-        [draw(parameter.law, scope, (count, size), rng), np.outer(from_data, np.ones(size))]
+        [draw_parameter(parameter, scope, count, rng), np.outer(from_data, np.ones(size))]
     )
     values = {name: np.tile(scope[name], (len(tried), 1)) for name in model.slices}
     return unconstrain(model, values | {parameter.name: tried})[:, model.slices[parameter.name]]
@@ -52,9 +53,9 @@ def promising_starts(landscape: Landscape, base: Array, rng: np.random.Generator
     model, mode, names = landscape.model, landscape.modes[0], structure.nonlinear(landscape.model)
     starts = [np.empty((0, model.dimension))]
     chosen = sorted(
-        (p for p in model.parameters if p.name in names), key=lambda p: model.size(p.dim)
+        (p for p in model.parameters if p.name in names), key=lambda p: model.size(*p.free_dims)
     )
-    places = [(p, k) for p in chosen for k in range(model.size(p.dim))][:MOST_COORDINATES]
+    places = [(p, k) for p in chosen for k in range(model.size(*p.free_dims))][:MOST_COORDINATES]
     if not places:
         return starts[0]
     inner = structure.all_but(model, structure.bent(model))

@@ -7,15 +7,8 @@ import itertools
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.evaluate import (
-    Scope,
-    constrain,
-    draw,
-    draw_prior,
-    evaluate,
-    log_posterior_in_parts,
-    unconstrain,
-)
+from harness.model.evaluate import Scope, constrain, evaluate, log_posterior_in_parts, unconstrain
+from harness.model.simulate import draw_parameter, draw_prior
 from harness.model.tree import Model
 from harness.optimize import scan, structure
 from harness.optimize.laplace import Landscape, Mode
@@ -38,11 +31,11 @@ def central_point(model: Model, rng: np.random.Generator) -> Array:
     """Return a point in the middle of the priors."""
     scope = Scope(model)
     for parameter in model.parameters:
-        law, size = parameter.law, model.size(parameter.dim)
-        if "loc" in law.named and law.bounds == (None, None):
-            scope[parameter.name] = np.broadcast_to(evaluate(law.named["loc"], scope), size)
+        law, size = parameter.law, model.size(*parameter.dims)
+        if law.distribution.is_location_scale and law.is_plain:
+            scope[parameter.name] = np.broadcast_to(evaluate(law["location"], scope), size)
         else:
-            scope[parameter.name] = np.median(draw(law, scope, (15, size), rng), axis=0)
+            scope[parameter.name] = np.median(draw_parameter(parameter, scope, 15, rng), axis=0)
     return np.nan_to_num(unconstrain(model, scope), posinf=0, neginf=0)
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from harness.model.distributions import DISTRIBUTIONS
 from harness.model.expressions import Call, Expr, Number, Ref, call, number, transform
+from harness.model.law import Law
 from harness.model.ranges import ranges_of, value_range
-from harness.model.tree import Definition, Law, Model
+from harness.model.tree import Definition, Model
 from harness.optimize.zeros import without_certain_rows, without_infinities
 
 _ETA, _HEIGHT = Ref((), "eta"), Ref((), "height")
@@ -102,13 +102,11 @@ def _safe_curves(model: Model) -> Model:
 
 def _stable(model: Model, law: Law) -> Law:
     for pattern, link, sign in _LINKS:
-        if form := DISTRIBUTIONS.get(f"{law.distribution.name}_{link}"):
-            position = list(form.arguments).index("eta")
+        if form := law.distribution.links.get(link):
             found: dict[Expr, Expr] = {}
-            if _matches(model, pattern, law.arguments[position], found):
-                arguments = list(law.arguments)
-                arguments[position] = found[_ETA] if sign > 0 else _negated(found[_ETA])
-                return replace(law, distribution=form, arguments=tuple(arguments))
+            if _matches(model, pattern, law["level"], found):
+                eta = found[_ETA] if sign > 0 else _negated(found[_ETA])
+                return replace(law.replacing(level=eta), distribution=form)
     return law
 
 
@@ -118,11 +116,9 @@ def stabilised(model: Model) -> Model:
     steps, likelihoods = list(model.steps), []
     for likelihood in model.likelihoods:
         law = _stable(model, likelihood.law)
-        if isinstance(eta := law.named.get("eta"), Call):
+        if law is not likelihood.law and isinstance(eta := law["level"], Call):
             steps.append(Definition(name := model.fresh("eta", [s.name for s in steps]), eta))
-            law = replace(
-                law, arguments=tuple(Ref(eta.dims, name) if a is eta else a for a in law.arguments)
-            )
+            law = law.replacing(level=Ref(eta.dims, name))
         likelihoods.append(replace(likelihood, law=law))
     return without_infinities(replace(model, steps=tuple(steps), likelihoods=tuple(likelihoods)))
 

@@ -5,31 +5,29 @@ from collections.abc import Callable
 import numpy as np
 
 from harness.arrays import Array
+from harness.model.distributions import Role
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import Call, Expr, Product, Take
-from harness.model.tree import Law, Model
+from harness.model.expressions import Call, Expr, Op, Product, Take
+from harness.model.law import Law
+from harness.model.operations import OPERATIONS
+from harness.model.tree import Model
 
-_LOCATIONS = ("loc", "eta", "low", "high")
-_SHAPES = ("scale", "df", "dispersion")
-# Log-concave in the value, and in any of these arguments.
-_CONCAVE = (
-    *("normal", "half_normal", "laplace", "exponential", "gamma", "beta", "uniform", "flat"),
-    *("half_flat", "bernoulli", "binomial", "poisson", "negative_binomial_log"),
-)
-_CONCAVE_ARGUMENTS = ("loc", "eta", "p", "mean")
-# A gamma or beta density is log-concave only while these are at least 1.
-_EXPONENTS = ("shape", "a", "b")
+# A concave law is so in these arguments.
+_CENTRES: tuple[Role, ...] = ("location", "level")
 
 
 def prior_spreads(model: Model) -> set[str]:
     """Return the parameters that set the scale or shape of a prior."""
-    named = [item for parameter in model.parameters for item in parameter.law.named.items()]
-    return model.parameters_in(*(expr for name, expr in named if name not in _LOCATIONS))
+    laws = (parameter.law for parameter in model.parameters)
+    return model.parameters_in(
+        *(x for law in laws for x in law.having("scale", "rate", "shape", "exponent"))
+    )
 
 
 def likelihood_spreads(model: Model) -> set[str]:
-    named = [item for likelihood in model.likelihoods for item in likelihood.law.named.items()]
-    return model.parameters_in(*(expr for name, expr in named if name in _SHAPES))
+    return model.parameters_in(
+        *(x for item in model.likelihoods for x in item.law.having("scale", "shape"))
+    )
 
 
 def _scalars(model: Model, names: set[str]) -> set[str]:
@@ -53,6 +51,11 @@ def _degrees(model: Model, held: set[str]) -> Callable[[Expr], int]:
     def degree(expr: Expr) -> int:
         if isinstance(expr, Take | Product):
             return degree(expr.vector)
+        if isinstance(expr, Op):
+            degrees = [degree(argument) for argument in expr.arguments]
+            if OPERATIONS[expr.operation].is_linear:
+                return max(degrees, default=0)
+            return sum(degrees) if expr.operation == "inner" else 2 * any(degrees)
         if not isinstance(expr, Call):
             return known.get(getattr(expr, "name", ""), 0)
         degrees = [degree(argument) for argument in expr.arguments]
@@ -76,12 +79,14 @@ def is_concave(model: Model, held: set[str]) -> bool:
 
     def suits(law: Law, is_free: bool) -> bool:
         degrees = {name: degree(expr) for name, expr in law.named.items()}
-        if any(degree(bound) for bound in law.bounds if bound):
+        if any(degree(bound) for bound in law.limits if bound):
             return False
         return not (is_free or any(degrees.values())) or (
-            law.distribution.name.startswith(_CONCAVE)
-            and all(x <= (name in _CONCAVE_ARGUMENTS) for name, x in degrees.items())
-            and all(is_at_least_one(e) for name, e in law.named.items() if name in _EXPONENTS)
+            law.distribution.is_concave
+            and all(
+                x <= (name in law.distribution.having(*_CENTRES)) for name, x in degrees.items()
+            )
+            and all(map(is_at_least_one, law.having("exponent")))
         )
 
     return (
@@ -99,7 +104,7 @@ def has_one_mode(model: Model) -> bool:
 def bent(model: Model) -> set[str]:
     """Return parameters that leave the density log-concave once they are held: few, if it can."""
     held = set(model.slices)
-    for parameter in sorted(model.parameters, key=lambda p: -model.size(p.dim)):
+    for parameter in sorted(model.parameters, key=lambda p: -model.size(*p.dims)):
         if is_concave(model, held - {parameter.name}):
             held.remove(parameter.name)
     return held
@@ -107,8 +112,7 @@ def bent(model: Model) -> set[str]:
 
 def nonlinear(model: Model) -> set[str]:
     """Return the parameters that a likelihood's centre is not linear in, even one at a time."""
-    named = [item for likelihood in model.likelihoods for item in likelihood.law.named.items()]
-    centres = [expr for name, expr in named if name in _CONCAVE_ARGUMENTS]
+    centres = [expr for item in model.likelihoods for expr in item.law.having(*_CENTRES)]
     return {
         name
         for name in model.parameters_in(*centres) - prior_spreads(model)

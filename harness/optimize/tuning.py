@@ -138,8 +138,8 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
 
 def _refuse_exact_fit(model: Model, point: Array) -> None:
     for likelihood in model.likelihoods:
-        scale, name = likelihood.law.named.get("scale"), likelihood.response.name
-        if scale and model.parameters_in(scale):
+        scale, name = likelihood.law.first("scale"), likelihood.response.name
+        if scale and likelihood.law.distribution.is_elementwise and model.parameters_in(scale):
             size = np.max(evaluate(scale, constrain(model, point)))
             if size < 1e-13 * np.abs(model.data[name]).max():
                 raise InputError(

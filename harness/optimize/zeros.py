@@ -11,9 +11,23 @@ from dataclasses import replace
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.expressions import Call, Expr, Number, Ref, Take, along, call, number, total
+from harness.model.dimensions import along
+from harness.model.expressions import (
+    Call,
+    Expr,
+    Number,
+    Op,
+    Product,
+    Ref,
+    Take,
+    call,
+    number,
+    total,
+)
+from harness.model.law import Law
 from harness.model.limits import NO_ROWS, Limit, Limits, TooManyCases, without_idle_cases
-from harness.model.tree import Definition, Factor, Input, Law, Likelihood, Model, Parameter
+from harness.model.sparsity import is_mixed
+from harness.model.tree import Definition, Factor, Input, Likelihood, Model, Parameter
 
 _LINEAR = ("add", "subtract", "negate", "multiply")
 # A value that lies inside the domain of every argument.
@@ -31,7 +45,12 @@ def without_certain_rows(model: Model) -> Model:
     """Leave out the rows that say nothing, where a likelihood has its rows to itself."""
     dims = [likelihood.response.dim for likelihood in model.likelihoods]
     for likelihood in model.likelihoods:
-        if likelihood.law.distribution.support.whole and dims.count(likelihood.response.dim) == 1:
+        is_count = likelihood.law.distribution.support.whole
+        if (
+            is_count
+            and dims.count(dim := likelihood.response.dim) == 1
+            and not is_mixed(model, dim)
+        ):
             with contextlib.suppress(TooManyCases):
                 model = _Rewriter(model).shortened(likelihood)
     return model
@@ -142,8 +161,10 @@ class _Rewriter:
             return self._where(self.limits.of(expr).is_not_finite, 1.0, expr)
         if isinstance(expr, Ref):
             return self._renamed.get(expr.name, expr)
-        if isinstance(expr, Take):
+        if isinstance(expr, Take | Product):
             return replace(expr, vector=self._finite(expr.vector))
+        if isinstance(expr, Op):
+            return replace(expr, arguments=tuple(map(self._finite, expr.arguments)))
         if not isinstance(expr, Call):
             return expr
         result, operands, inexact = self.limits.of(expr), [], NO_ROWS
@@ -184,10 +205,13 @@ class _Rewriter:
         low, high = (bound and self._required(bound, x.name) for bound in (law.lower, law.upper))
         # With no trials, any probability that is not at an edge already adds nothing.
         idle = certain | impossible if edges else NO_ROWS
-        return Law(law.distribution, tuple(arguments.values()), low, high), idle
+        return replace(law, arguments=tuple(arguments.values()), lower=low, upper=high), idle
 
     def _likelihood(self, likelihood: Likelihood) -> Likelihood:
         law, idle = self._law(likelihood.law, response := likelihood.response)
         if not idle.any():
             return replace(likelihood, law=law)
-        return Likelihood(response, law, self._by_row(~idle, response.dim, "is_regular"))
+        weight = self._by_row(~idle, response.dim, "is_regular")
+        return Likelihood(
+            response, law, weight * likelihood.weight if likelihood.weight else weight
+        )

@@ -9,7 +9,7 @@ import xarray as xr
 from harness.agreement.posterior import Posterior, Variable
 from harness.errors import InputError
 from harness.formats.result import ContenderEntry
-from harness.model.tree import unused
+from harness.model.names import unused
 
 # The group of the parameters that are sampled but not reported.
 HIDDEN = "hidden_parameters"

@@ -76,7 +76,7 @@ class Builder:
         return value_range(expr, self._ranges)
 
     def add_parameter(self, parameter: Parameter) -> Expr:
-        low, high = parameter.law.bounds
+        low, high = parameter.law.limits
         self._ranges[parameter.name] = (
             self.range_of(low)[0] if low else -np.inf,
             self.range_of(high)[1] if high else np.inf,

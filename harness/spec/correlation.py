@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from harness.model.distributions import WRITABLE
 from harness.model.expressions import Expr, call, number, total
-from harness.model.tree import Law, Parameter, Quantity
+from harness.model.law import Law
+from harness.model.tree import Parameter, Quantity
 from harness.spec.builder import Builder
 from harness.spec.syntax import Node, bind
 

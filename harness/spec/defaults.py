@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Array
+from harness.model.distributions import WRITABLE
 from harness.spec.basis import Basis
 from harness.spec.families import LINKS
 from harness.spec.pilot import Groups, Pilot, Response
@@ -102,7 +103,7 @@ class Defaults:
         sizes = np.where(effects > WIDTH * self._usual_unit, effects, 0)
         means = np.zeros(len(spreads)) if self._level is None else self._centre * self._level
         sds = WIDTH * np.maximum(self.unit, sizes) / spreads
-        if self.response.family == "normal" and self.response.link == "identity":
+        if WRITABLE[self.response.family].is_gaussian and self.response.link == "identity":
             return means, sds
         # Other families can write off a few far-out rows, and follow the slope among the rest.
         middles, factors = np.transpose(

@@ -10,7 +10,7 @@ from harness.arrays import Array
 from harness.errors import InputError, suggestion
 from harness.model.distributions import COUNT, EXTENDED, WRITABLE
 from harness.model.expressions import Expr, total
-from harness.model.tree import Law
+from harness.model.law import Law
 from harness.spec import laws, terms
 from harness.spec.builder import Builder
 from harness.spec.defaults import Defaults
@@ -30,7 +30,7 @@ def _response(left: Node, family: str) -> tuple[Node, Node | None]:
         left, trials = left.children[0], replace(left, kind="sum", value="+")
     elif left.is_binary("|") and left.children[1].is_call("trials") and left.children[1].children:
         left, trials = left.children[0], left.children[1].children[0]
-    if (family == "binomial") != (trials is not None):
+    if bool(WRITABLE[family].having("trials")) != (trials is not None):
         raise left.error(
             "trials need `family: binomial`."
             if trials

@@ -15,9 +15,11 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.errors import listed
+from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import Expr, Ref, Take, along, call, number, total
-from harness.model.tree import Law, Quantity
+from harness.model.expressions import Expr, Ref, Take, call, number, total
+from harness.model.law import Law
+from harness.model.tree import Quantity
 from harness.spec import laws, terms
 from harness.spec.basis import Basis
 from harness.spec.correlation import Correlation

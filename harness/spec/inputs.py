@@ -10,7 +10,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.model.distributions import Domain
 from harness.model.expressions import Ref
-from harness.model.tree import Input, unused
+from harness.model.names import unused
+from harness.model.tree import Input
 from harness.spec.columns import Columns
 from harness.spec.design import Design, Entry, one_for_each_level
 from harness.spec.recipes import Codes, Numbers, Recipe

@@ -3,10 +3,12 @@
 import numpy as np
 
 from harness.errors import suggestion
-from harness.model.distributions import REAL, WRITABLE, Distribution, Domain
+from harness.model.dimensions import along
+from harness.model.distributions import BINARY, REAL, WRITABLE, Distribution, Domain
 from harness.model.evaluate import evaluate
-from harness.model.expressions import Expr, Ref, along, call, names_in, number
-from harness.model.tree import Factor, Law, Likelihood, Parameter
+from harness.model.expressions import Expr, Ref, call, names_in, number
+from harness.model.law import Law
+from harness.model.tree import Factor, Likelihood, Parameter
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.syntax import Node, bind
@@ -65,8 +67,8 @@ def law_of(
     }
     arguments = tuple(compiled[name] for name in distribution.arguments)
     law = Law(distribution, arguments, compiled.get("lower"), compiled.get("upper"))
-    if law.truncated and distribution.name == "uniform":
-        raise node.error("uniform has bounds of its own: set `low` and `high`.")
+    if law.truncated and distribution.having("lowest"):
+        raise node.error(f"{distribution.name} has bounds of its own: set `low` and `high`.")
     support = distribution.support
     for name in filter(given.__contains__, _TRUNCATION):
         least, most = builder.range_of(compiled[name])
@@ -104,28 +106,22 @@ def _guard(builder: Builder, law: Law, node: Node, owner: str) -> None:
 def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
     """Return the log of the probability that a truncation keeps."""
     distribution = law.distribution
-    if distribution.name in ("flat", "half_flat"):
+    if distribution.is_improper:
         return number(0)
     if distribution.support.whole:
-        mean, dispersion = law.named.get("mean"), law.named.get("dispersion")
-        if not mean or law.upper or not law.lower or not np.all(fixed(builder, law.lower) == 1):
+        is_bounded = distribution.having("trials") or distribution.support is BINARY
+        if is_bounded or law.upper or not law.lower or not np.all(fixed(builder, law.lower) == 1):
             raise node.error(
                 "among counts, only poisson and negative_binomial can be truncated, with lower=1."
             )
-        return call(
-            "log1m_exp", -dispersion * call("log1p", mean / dispersion) if dispersion else -mean
-        )
+        return call("log1m_exp", distribution.log_zero(*law.arguments))
     if distribution.tails is None:
         able = [name for name, item in WRITABLE.items() if item.tails]
         raise node.error(
             f"a truncated {distribution.name} must have fixed arguments. "
             f"These may depend on parameters: {', '.join(able)}."
         )
-    below, above = distribution.tails
-    if law.upper is None:
-        return above(law.lower, *law.arguments)
-    top = below(law.upper, *law.arguments)
-    return top + call("log1m_exp", below(law.lower, *law.arguments) - top) if law.lower else top
+    return distribution.log_mass(law.lower, law.upper, *law.arguments)
 
 
 def complete(builder: Builder, law: Law, node: Node, owner: str, dim: str | None) -> None:
@@ -148,7 +144,7 @@ def add_parameter(builder: Builder, name: str, law: Law, node: Node, dim: str | 
 
 def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis: Axis) -> None:
     distribution, inputs = law.distribution, builder.inputs
-    if distribution.name in ("flat", "half_flat", "uniform"):
+    if distribution.is_improper or distribution.having("lowest"):
         raise node.error(f"{distribution.name} cannot be a likelihood.")
     column = inputs.column(response, axis, distribution.support, f"a {distribution.name} response")
     values = inputs.items[column.name].value
@@ -156,7 +152,7 @@ def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis:
         ("at least its lower bound", law.lower, 1),
         ("at most its upper bound", law.upper, -1),
     ]
-    for rule, bound, sign in [*limits, ("at most its number of trials", law.named.get("n"), -1)]:
+    for rule, bound, sign in [*limits, ("at most its number of trials", law.first("trials"), -1)]:
         if bound is not None:
             if (limit := fixed(builder, bound)) is None:
                 raise node.error("the bounds of a likelihood must not depend on parameters.")

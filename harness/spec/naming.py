@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from harness.model.expressions import Expr
-from harness.model.tree import unused
+from harness.model.names import unused
 from harness.spec import written
 from harness.spec.builder import Builder
 from harness.spec.syntax import Node, parse

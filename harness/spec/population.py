@@ -13,9 +13,12 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.errors import listed
+from harness.model.dimensions import along
 from harness.model.distributions import REAL
-from harness.model.expressions import Expr, Product, along, total
-from harness.model.tree import Input, Law, Quantity, unused
+from harness.model.expressions import Expr, Product, total
+from harness.model.law import Law
+from harness.model.names import unused
+from harness.model.tree import Input, Quantity
 from harness.spec import laws
 from harness.spec.basis import Basis
 from harness.spec.defaults import Defaults, normal
@@ -133,7 +136,7 @@ class Population:
     def _family(self, prior: Node) -> str | None:
         """Return what coefficients must have in common to be one vector, if this one can join."""
         distribution, given = laws.written(prior, [])
-        if distribution.support is not REAL or distribution.name == "uniform":
+        if distribution.support is not REAL or distribution.having("lowest"):
             return None
         if len(given) > len(distribution.arguments):
             return None

@@ -2,9 +2,11 @@
 
 from functools import partial
 
+from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import Expr, Ref, along
-from harness.model.tree import Law, Quantity
+from harness.model.expressions import Expr, Ref
+from harness.model.law import Law
+from harness.model.tree import Quantity
 from harness.spec import laws
 from harness.spec.builder import Builder
 from harness.spec.correlation import Correlation
@@ -23,7 +25,7 @@ def declare_parameters(builder: Builder, parameters: dict[str, Node]) -> None:
         law = laws.law_of(builder, node, axis, name, ["by"])
         if name in joint:
             correlation, previous = joint[name]
-            if law.distribution.name != "normal" or law.truncated or dim is None:
+            if not law.distribution.is_gaussian or law.truncated or dim is None:
                 raise node.error("a correlated effect must be normal(loc, scale, by=group).")
             if previous and builder.meaning(previous.value, previous).dim != dim:
                 raise node.error(

@@ -8,7 +8,8 @@ from harness import analysis
 from harness.agreement.posterior import Posterior, Variable
 from harness.configs import loading
 from harness.configs.checking import read_settings
-from harness.model.evaluate import constrain, outputs
+from harness.model.evaluate import constrain
+from harness.model.simulate import outputs
 from harness.optimize.stable import stabilised
 from harness.records.run import to_json
 from tests.support import problem

@@ -7,14 +7,14 @@ from harness.model.distributions import WRITABLE
 from harness.model.evaluate import (
     Scope,
     constrain,
-    draw,
     log_density,
     log_likelihood,
     log_posterior,
     unconstrain,
 )
 from harness.model.expressions import number
-from harness.model.tree import Law
+from harness.model.law import Law
+from harness.model.simulate import draw
 from harness.optimize.stable import stabilised
 from tests import random_specs
 from tests.support import problem

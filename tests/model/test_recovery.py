@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.model.evaluate import constrain, outputs
+from harness.model.evaluate import constrain
 from harness.model.recovery import hidden, is_whole, recover
+from harness.model.simulate import outputs
 from tests.support import QUICK, problem
 
 THREE = {

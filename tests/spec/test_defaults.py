@@ -6,7 +6,8 @@ import pytest
 from scipy import optimize, special, stats
 
 from harness import api
-from harness.model.evaluate import Scope, draw_prior, evaluate, log_density, outputs
+from harness.model.evaluate import Scope, evaluate, log_density
+from harness.model.simulate import draw_prior, outputs
 from tests.random_formulas import design
 from tests.support import QUICK, ROOT, assert_mean, problem, rows
 

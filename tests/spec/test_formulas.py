@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from harness.model.evaluate import constrain, draw_prior, log_posterior, outputs, split
+from harness.model.evaluate import constrain, log_posterior, split
+from harness.model.simulate import draw_prior, outputs
 from tests.support import problem
 
 FRAME = pd.DataFrame(

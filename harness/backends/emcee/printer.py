@@ -4,11 +4,12 @@ from harness.backends.emcee import spellings
 from harness.backends.printing import ATOM, PRODUCT
 from harness.backends.python_printing import PythonPrinter, call, driver, indented
 from harness.model.distributions import Distribution
-from harness.model.expressions import Expr, Product, Take
-from harness.model.tree import Definition, Law, Model
+from harness.model.expressions import Expr, Product, Take, names_in
+from harness.model.law import Law
+from harness.model.tree import Definition, Model
 
 _IMPORTS = {"np.": "import numpy as np", "special.": "from scipy import special"}
-_HELPERS = {
+_HELPERS = spellings.MATRIX_HELPERS | {
     "softplus": "def softplus(x):\n    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))",
     "log1m_exp": "def log1m_exp(x):\n    return np.log(-np.expm1(x))",
     "is_positive": "def is_positive(x):\n    return np.where(x > 0.0, 1.0, 0.0)",
@@ -17,7 +18,8 @@ _HELPERS = {
 
 class EmceePrinter(PythonPrinter):
     backend, filename, helpers = "emcee", "model_emcee.py", _HELPERS
-    functions = spellings.FUNCTIONS
+    functions, operations = spellings.FUNCTIONS, spellings.OPERATIONS
+    reserved = tuple(spellings.MATRIX_HELPERS)
     driver = driver("""\
 import emcee
 from model_emcee import constrain, dimension, log_prob
@@ -34,13 +36,15 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
         self._families: dict[str, Distribution] = {}
 
     def take(self, vector: str, index: str, expr: Take) -> str:
+        if len(expr.vector.dims) > 1:
+            return f"{vector}[..., {index}, :]"
         return f"{vector}[..., {index}]" if expr.dim else f"{vector}[..., {index}, None]"
 
     def product(self, matrix: str, vector: str, expr: Product) -> tuple[str, int]:
         return f"{vector} @ {matrix}{'.T' if expr.dim else '[:, None]'}", PRODUCT
 
-    def _add(self, term: str) -> str:
-        return call("lp += np.sum", [term, "axis=-1"], margin=4)
+    def _add(self, term: str, rank: int = 1) -> str:
+        return call("lp += np.sum", [term, "axis=(-2, -1)" if rank > 1 else "axis=-1"], margin=4)
 
     def _density(self, law: Law, x: Expr) -> str:
         self._families[law.distribution.name] = law.distribution
@@ -50,7 +54,7 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
         arguments, names = ["x", *distribution.arguments], self.names
         self.names = {name: name for name in arguments}
         body, self.names = self.expr(distribution.formula), names
-        if distribution.name == "uniform":
+        if "x" not in names_in(distribution.formula):
             body += " + 0.0 * x"
         return [f"def {distribution.name}_logp({', '.join(arguments)}):", f"    return {body}"]
 
@@ -71,7 +75,7 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
         for item in model.likelihoods:
             weight = f"{self.expr(item.weight, ATOM)} * " if item.weight else ""
             terms.append(self._add(weight + self._density(item.law, item.response)))
-        terms += [self._add(self.expr(factor.expr)) for factor in model.factors]
+        terms += [self._add(self.expr(f.expr), len(f.expr.dims)) for f in model.factors]
         names = [self.names[name] for name in model.slices]
         values = [
             f"{n}={n}{'' if p.dim else '[..., 0]'}"

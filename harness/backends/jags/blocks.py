@@ -6,7 +6,8 @@ take the model, that form mixes worse than the centred one, so it is kept for wh
 
 from harness.backends.jags.spellings import LINEAR
 from harness.model.expressions import Call, Expr, Product, Ref, Take
-from harness.model.tree import Law, Model
+from harness.model.law import Law
+from harness.model.tree import Model
 
 
 def _is_linear(model: Model, expr: Expr, normals: set[str]) -> bool:
@@ -31,9 +32,7 @@ def _is_linear(model: Model, expr: Expr, normals: set[str]) -> bool:
 
 def with_deviations(model: Model) -> set[str]:
     laws = {parameter.name: parameter.law for parameter in model.parameters}
-    normals = {
-        n for n, law in laws.items() if law.distribution.name == "normal" and not law.truncated
-    }
+    normals = {n for n, law in laws.items() if law.distribution.is_gaussian and not law.truncated}
     # The parameters that something other than a linear predictor reads.
     barred = model.parameters_in(*(factor.expr for factor in model.factors))
     readers: list[tuple[Law, Expr | None]] = [(law, None) for law in laws.values()]

@@ -7,6 +7,7 @@ FUNCTIONS = {
     "abs": "abs",
     "power": "pow",
     "arctan": "arctan",
+    "tanh": "tanh",
     "logistic": "ilogit",
     "normal_cdf": "phi",
     "lgamma": "loggam",
@@ -42,6 +43,8 @@ DISTRIBUTIONS = {
     "negative_binomial_log": _NEGATIVE_BINOMIAL.replace("MEAN", "exp({eta})"),
 }
 HALVES = ("half_normal", "half_student_t", "half_cauchy")
+# Under a normal likelihood, JAGS 4.3 ignores the lower bound of a dexp. These take a 1 first.
+TRUNCATED_AS = {"exponential": "gamma"}
 # BUGS has only the law of the reciprocal, which takes the same arguments.
 RECIPROCALS = {"inverse_gamma": "gamma"}
 # The distributions that the glm module knows, and the argument that is their linear predictor.

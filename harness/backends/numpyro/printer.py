@@ -1,7 +1,6 @@
 """Prints a model as a NumPyro function."""
 
 from harness.backends.numpyro import spellings
-from harness.backends.printing import written_out
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
 from harness.model.expressions import Expr
 from harness.model.tree import Definition, Likelihood, Parameter
@@ -22,6 +21,7 @@ class NumPyroPrinter(PythonPrinter):
     backend, filename = "numpyro", "model_numpyro.py"
     helpers = array_helpers("jnp", "jnp.where", "special.erfc")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
+    operations = spellings.OPERATIONS
     driver = driver("""\
 import jax
 import numpyro
@@ -49,20 +49,22 @@ draws = mcmc.get_samples()""")
         else:
             support = f"greater_than({low})" if low else f"less_than({high})" if high else "real"
         flat = f"dist.ImproperUniform(constraints.{support}, (), ())"
-        lines = [call(f"{name} = numpyro.sample", [f'"{name}"', flat])]
+        statements = [(parameter.dim, call(f"{name} = numpyro.sample", [f'"{name}"', flat]))]
+        site = self.claim(f"{name}_prior")
         if prior:
-            site = self.claim(f"{name}_prior")
-            lines.append(call("numpyro.sample", [f'"{site}"', f"dist.{prior}", f"obs={name}"]))
-        return [(parameter.dim, line) for line in lines]
+            line = call("numpyro.sample", [f'"{site}"', f"dist.{prior}", f"obs={name}"])
+            return [*statements, (parameter.dim, line)]
+        return statements + [self._factor(site, law.density(parameter.ref))] * bool(law.arguments)
 
     def _likelihood(self, likelihood: Likelihood) -> Statement:
         law, response = likelihood.law, likelihood.response
         name = self.names[response.name]
-        site = self.claim(name) if name in self._observed else name
+        is_own = response.name in self.model.inputs and name not in self._observed
+        site = name if is_own else self.claim(name)
         self._observed.add(name)
-        if likelihood.weight or law.distribution.name not in self.distributions:
-            return self._factor(site, written_out(law, response, likelihood.weight))
-        return response.dim, call(
+        if not self.is_spelled(likelihood):
+            return self._factor(site, likelihood.density)
+        return next(iter(likelihood.term_dims), None), call(
             "numpyro.sample", [f'"{site}"', f"dist.{self.native(law)}", f"obs={name}"]
         )
 

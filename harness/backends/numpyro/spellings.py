@@ -1,5 +1,7 @@
 """The names of the functions and distributions in NumPyro."""
 
+from harness.backends.python_printing import array_operations
+
 FUNCTIONS = {
     "exp": "jnp.exp",
     "log": "jnp.log",
@@ -7,6 +9,8 @@ FUNCTIONS = {
     "sqrt": "jnp.sqrt",
     "abs": "jnp.abs",
     "arctan": "jnp.arctan",
+    "tanh": "jnp.tanh",
+    "log_add_exp": "jnp.logaddexp",
     "logistic": "jax.nn.sigmoid",
     "normal_cdf": "special.ndtr",
     "log_normal_cdf": "log_ndtr",
@@ -39,3 +43,10 @@ DISTRIBUTIONS = {
     "poisson_log": "Poisson(jnp.exp({eta}))",
     "negative_binomial_log": "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
 }
+
+OPERATIONS = array_operations(
+    "jnp",
+    log_sum_exp="special.logsumexp({0}, axis=-1)",
+    below_diagonal="jnp.zeros(({rows}, {rows})).at[jnp.tril_indices({rows}, -1)].set({0})",
+    solve="jax.scipy.linalg.solve_triangular({0}, {1}.T, lower=True).T",
+)

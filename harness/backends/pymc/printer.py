@@ -1,12 +1,14 @@
 """Prints a model as a function that builds a PyMC model."""
 
-from harness.backends.printing import PRODUCT, constrained, written_out
+from harness.backends.printing import PRODUCT
 from harness.backends.pymc import spellings
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
 from harness.model.expressions import Expr, Ref
-from harness.model.tree import Definition, Law, Likelihood, Parameter
+from harness.model.law import Law
+from harness.model.tree import Definition, Likelihood, Parameter
 
 _IMPORTS = {
+    "np.": "import numpy as np",
     "pm.": "import pymc as pm",
     "pt.": "import pytensor.tensor as pt",
 }
@@ -16,6 +18,7 @@ class PyMCPrinter(PythonPrinter):
     backend, filename = "pymc", "model_pymc.py"
     helpers = array_helpers("pt", "pt.switch", "pt.erfc")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
+    operations = spellings.OPERATIONS
     driver = driver("""\
 import pymc as pm
 from model_pymc import model
@@ -35,14 +38,19 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
     def _potential(self, name: str, term: Expr) -> str:
         return call("pm.Potential", [f'"{name}"', self.expr(term)])
 
+    def _log_density(self, law: Law, x: Expr) -> str:
+        if own := self.native(law):
+            return f"pm.logp(pm.{own.replace('(', '.dist(', 1)}, {self.expr(x)})"
+        return self.expr(law.density(x))
+
     def _parameter(self, parameter: Parameter) -> str:
         name, law, extra = self.names[parameter.name], parameter.law, self._dims(parameter.dim)
-        if not law.truncated:
+        if not law.truncated and law.distribution.name in self.distributions:
             return self._variable(f"{name} = ", name, law, *extra)
         # PyMC's transforms cannot take their bounds from pm.Data, so this one is written out.
         free = self.names[" free"] = self.claim(f"{name}_free")
-        value, jacobian = constrained(Ref(parameter.dims, " free"), *law.bounds)
-        prior = f"pm.logp(pm.{str(self.native(law)).replace('(', '.dist(', 1)}, {name})"
+        value, jacobian = law.transform.forward(Ref(parameter.dims, " free"), parameter.dims)
+        prior = self._log_density(law, parameter.ref)
         density = f"{prior} + {self.expr(jacobian, PRODUCT)}" if jacobian else prior
         lines = [
             call(f"{free} = pm.Flat", [f'"{free}"', *extra]),
@@ -55,9 +63,11 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
         law, response = likelihood.law, likelihood.response
         name = self.names[response.name]
         site = self.claim(f"{name}_likelihood")
-        if likelihood.weight or law.distribution.name not in self.distributions:
-            return self._potential(site, written_out(law, response, likelihood.weight))
-        return self._variable("", site, law, f"observed={name}", *self._dims(response.dim))
+        if not self.is_spelled(likelihood):
+            return self._potential(site, likelihood.density)
+        if response.name not in self.model.inputs:
+            return call("pm.Potential", [f'"{site}"', self._log_density(law, response)])
+        return self._variable("", site, law, f"observed={name}", *self._dims(*response.dims))
 
     def _write(self) -> str:
         model, body = self.model, []

@@ -1,5 +1,7 @@
 """The names of the functions and distributions in PyMC."""
 
+from harness.backends.python_printing import array_operations
+
 FUNCTIONS = {
     "exp": "pt.exp",
     "log": "pt.log",
@@ -7,6 +9,8 @@ FUNCTIONS = {
     "sqrt": "pt.sqrt",
     "abs": "pt.abs",
     "arctan": "pt.arctan",
+    "tanh": "pt.tanh",
+    "log_add_exp": "pt.logaddexp",
     "logistic": "pt.sigmoid",
     "normal_cdf": "ndtr",
     "log_normal_cdf": "log_ndtr",
@@ -40,3 +44,11 @@ DISTRIBUTIONS = {
     "binomial_logit": "Binomial(n={n}, logit_p={eta})",
     "poisson_log": "Poisson(mu=pt.exp({eta}))",
 }
+
+OPERATIONS = array_operations(
+    "pt",
+    positions='pt.arange(1, {columns} + 1, dtype="float64")',
+    log_sum_exp="pt.logsumexp({0}, axis=-1)",
+    below_diagonal="pt.zeros(({rows}, {rows}))[np.tril_indices({rows}, -1)].set({0})",
+    solve="pt.linalg.solve_triangular({0}, {1}.T, lower=True).T",
+)

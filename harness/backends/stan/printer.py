@@ -3,13 +3,14 @@
 import re
 import textwrap
 
-from harness.backends.printing import ATOM, PRODUCT, Printer, written_out
+from harness.backends.printing import ATOM, PRODUCT, Printer
 from harness.backends.python_printing import driver
 from harness.backends.stan import spellings
-from harness.model.expressions import Call, Expr, Number, Product, Ref, names_in, number
+from harness.model.dimensions import Dims
+from harness.model.expressions import Call, Expr, Number, Op, Product, Ref, Take, names_in, number
 from harness.model.tree import Definition, Input, Likelihood, Model, Parameter
 
-_HELPERS = {
+_HELPERS = spellings.MATRIX_HELPERS | {
     "log_Phi": """\
 // The log of the normal CDF. Past 26 erfc underflows, and a continued fraction takes over.
 vector log_Phi(vector x) {
@@ -76,6 +77,7 @@ if (B_ > 0) {
 class StanPrinter(Printer):
     backend, filename, helpers, first_index = "stan", "model.stan", _HELPERS, 1
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
+    operations, reserved = spellings.OPERATIONS, tuple(spellings.MATRIX_HELPERS)
     driver = driver("""\
 from cmdstanpy import CmdStanModel
 
@@ -116,7 +118,7 @@ draws = fit.stan_variables()""")
     def call(self, expr: Call) -> tuple[str, int]:
         read = names_in(expr)
         if expr.dim and read <= self.model.inputs.keys() and not self._is_precomputing:
-            return self._precompute(expr, f"{min(read)}_term"), ATOM
+            return self._precompute(expr, f"{min(read, default='fixed')}_term"), ATOM
         a, b = expr.arguments[0], expr.arguments[-1]
         if expr.function == "power":
             is_square = b == number(2)
@@ -127,27 +129,39 @@ draws = fit.stan_variables()""")
         if expr.function == "divide" and isinstance(b, Number):
             # A real divisor rules out integer division.
             return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT
-        text, precedence = super().call(expr)
-        if not expr.dim and (name := self.functions.get(expr.function)) in self.helpers:
-            # stanc would not inline a helper that had a second form, for scalars.
-            return f"{name}([{self.expr(a)}]')[1]", ATOM
-        return text, precedence
+        if len(expr.dims) == 1 or (name := self.functions.get(expr.function)) not in self.helpers:
+            return super().call(expr)
+        # stanc would not inline a helper that had other forms, for scalars and matrices.
+        self._used_helpers.add(name)
+        if expr.dims:
+            return f"to_matrix({name}(to_vector({self.expr(a)})), {self._shape(expr.dims)})", ATOM
+        return f"{name}([{self.expr(a)}]')[1]", ATOM
+
+    def take(self, vector: str, index: str, expr: Take) -> str:
+        return f"{vector}[{index}]" + "'" * (len(expr.dims) == 1 < len(expr.vector.dims))
+
+    def listed(self, expr: Op, parts: list[str]) -> str:
+        return ", ".join(part + "'" * (len(expr.dims) > 1) for part in parts)
 
     def _precompute(self, expr: Expr, wish: str) -> str:
         if expr not in self._precomputed:
             name = self._precomputed[expr] = self.claim(wish)
             self._is_precomputing = True
-            self._transformed_data.append(f"{self._type(expr.dim)} {name} = {self.expr(expr)};")
+            self._transformed_data.append(f"{self._type(expr.dims)} {name} = {self.expr(expr)};")
             self._is_precomputing = False
         return self._precomputed[expr]
 
-    def _type(self, dim: str | None, bounds: str = "") -> str:
-        return f"vector{bounds}[{self.sizes[dim]}]" if dim else f"real{bounds}"
+    def _shape(self, dims: Dims) -> str:
+        return ", ".join(self.sizes[dim] for dim in dims)
+
+    def _type(self, dims: Dims, bounds: str = "") -> str:
+        kind = ("real", "vector", "matrix")[len(dims)] + bounds
+        return f"{kind}[{self._shape(dims)}]" if dims else kind
 
     def _input(self, name: str, item: Input) -> str:
-        sizes = ", ".join(self.sizes[dim] for dim in item.dims)
+        sizes = self._shape(item.dims)
         if item.kind == "real":
-            kind = ("real", f"vector[{sizes}]", f"matrix[{sizes}]")[len(item.dims)]
+            kind = self._type(item.dims)
         else:
             bounds = f"lower=1, upper={self.sizes[item.target]}" if item.target else "lower=0"
             kind = f"array[{sizes}] int<{bounds}>" if sizes else f"int<{bounds}>"
@@ -160,11 +174,11 @@ draws = fit.stan_variables()""")
             if bound
         ]
         limits = f"<{', '.join(bounds)}>" if bounds else ""
-        return f"{self._type(parameter.dim, limits)} {self.names[parameter.name]};"
+        return f"{self._type(parameter.dims, limits)} {self.names[parameter.name]};"
 
     def _sum(self, term: Expr) -> str:
         """Sum a term, with no vector in between where a dot product will do."""
-        if isinstance(term, Call) and all(part.dim for part in term.arguments):
+        if isinstance(term, Call) and all(len(part.dims) == 1 for part in term.arguments):
             a, b = term.arguments[0], term.arguments[-1]
             if term.function == "multiply":
                 return f"dot_product({self.expr(a)}, {self.expr(b)})"
@@ -176,10 +190,9 @@ draws = fit.stan_variables()""")
         return f"target += {self._sum(term)};"
 
     def _likelihood(self, likelihood: Likelihood) -> str:
-        law, response, weight = likelihood.law, likelihood.response, likelihood.weight
-        if law.distribution.name in self.distributions and not weight:
-            return f"{self.argument(response)} ~ {self.native(law)};"
-        return self._increment(written_out(law, response, weight))
+        if self.is_spelled(likelihood):
+            return f"{self.argument(likelihood.response)} ~ {self.native(likelihood.law)};"
+        return self._increment(likelihood.density)
 
     def _write(self) -> str:
         return self._blocks(_HEADER, [], list(map(self._declaration, self.model.parameters)), [])
@@ -190,7 +203,9 @@ draws = fit.stan_variables()""")
             start, dim = self.offset(i, first=1), parameter.dim
             free = f"segment(free_, {start}, {self.sizes[dim]})" if dim else f"free_[{start}]"
             value, jacobian = self.unpack(parameter, free)
-            lines.append(f"{self._type(dim)} {self.names[parameter.name]} = {self.expr(value)};")
+            lines.append(
+                f"{self._type(parameter.dims)} {self.names[parameter.name]} = {self.expr(value)};"
+            )
             lines += [f"{self._increment(jacobian)}  // log Jacobian"] if jacobian else []
         header = f"{_HEADER}\n// This is {self.filename} in the coordinates that are sampled."
         return self._blocks(header, [_WHITENING_DATA], ["vector[D_] z_;"], [*lines, ""])
@@ -202,9 +217,9 @@ draws = fit.stan_variables()""")
         for step in model.steps:
             name = self.names[step.name]
             if isinstance(step, Definition):
-                statements.append(f"{self._type(step.expr.dim)} {name} = {self.expr(step.expr)};")
-            elif prior := self.native(step.law):
-                statements.append(f"{name} ~ {prior};")
+                statements.append(f"{self._type(step.expr.dims)} {name} = {self.expr(step.expr)};")
+            elif step.law.arguments:
+                statements.append(self._likelihood(Likelihood(Ref(step.dims, step.name), step.law)))
         statements += map(self._likelihood, model.likelihoods)
         statements += [self._increment(factor.expr) for factor in model.factors]
         functions = list(self.helper_sources())

@@ -7,6 +7,8 @@ FUNCTIONS = {
     "sqrt": "sqrt",
     "abs": "abs",
     "arctan": "atan",
+    "tanh": "tanh",
+    "log_add_exp": "log_sum_exp",
     "logistic": "inv_logit",
     "normal_cdf": "Phi",
     "log_normal_cdf": "log_Phi",
@@ -38,4 +40,60 @@ DISTRIBUTIONS = {
     "binomial_logit": "binomial_logit({n}, {eta})",
     "poisson_log": "poisson_log({eta})",
     "negative_binomial_log": "neg_binomial_2_log({eta}, {dispersion})",
+}
+
+OPERATIONS = {
+    "positions": "cumulative_sum(rep_vector(1, {columns}))",
+    "fill 1": "rep_vector({0}, {columns})",
+    "fill 2": "rep_matrix({0}, {rows}, {columns})",
+    "as_rows": "rep_matrix({0}', {rows})",
+    "as_columns": "rep_matrix({0}, {columns})",
+    "transpose": "{0}'",
+    "reshape": "to_matrix({0}, {columns}, {rows})'",
+    "stack": "[{all}]'",
+    "after_zero 1": "append_row(0, {0})",
+    "after_zero 2": "append_col(rep_vector(0, {rows}), {0})",
+    "sum 1": "sum({0})",
+    "sum 2": "{0} * rep_vector(1, {inner})",
+    "cumulative_sum 1": "cumulative_sum({0})",
+    "cumulative_sum 2": "cumulative_rows({0})",
+    "log_sum_exp 1": "log_sum_exp({0})",
+    "log_sum_exp 2": "log_sum_exp_rows({0})",
+    "diagonal": "diagonal({0})",
+    "below_diagonal": "below_diagonal({0}, {rows})",
+    "inner 11": "dot_product({0}, {1})",
+    "inner 12": "{1} * {0}",
+    "inner 22": "{0} * {1}'",
+    "cholesky": "cholesky_decompose({0})",
+    "solve 21": "mdivide_left_tri_low({0}, {1})",
+    "solve 22": "mdivide_left_tri_low({0}, {1}')'",
+}
+
+MATRIX_HELPERS = {
+    "cumulative_rows": """\
+matrix cumulative_rows(matrix x) {
+  matrix[rows(x), cols(x)] y = x;
+  for (j in 2:cols(x)) {
+    y[:, j] = y[:, j - 1] + x[:, j];
+  }
+  return y;
+}""",
+    "log_sum_exp_rows": """\
+vector log_sum_exp_rows(matrix x) {
+  vector[rows(x)] y = x[:, 1];
+  for (j in 2:cols(x)) {
+    y = log_sum_exp(y, x[:, j]);
+  }
+  return y;
+}""",
+    "below_diagonal": """\
+matrix below_diagonal(vector x, int n) {
+  matrix[n, n] y = rep_matrix(0, n, n);
+  for (i in 2:n) {
+    for (j in 1:(i - 1)) {
+      y[i, j] = x[((i - 1) * (i - 2)) %/% 2 + j];
+    }
+  }
+  return y;
+}""",
 }

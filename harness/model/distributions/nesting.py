@@ -1,0 +1,241 @@
+"""Laws that wrap others. Each is a distribution again, so they nest to any depth."""
+
+import functools
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from harness.model.distributions.declaration import (
+    Argument,
+    Builder,
+    Distribution,
+    exp,
+    log,
+    log1m_exp,
+    log1p,
+    log_add_exp,
+    positive,
+)
+from harness.model.distributions.domains import PROBABILITY, REAL, Domain
+from harness.model.expressions import Expr, call, number, total
+from harness.model.names import unused
+
+SHARE = Argument(PROBABILITY, "share")
+# How a censored value was seen, in brms's codes. An interval runs from the value to `until`.
+SIDES = {"left": -1, "none": 0, "right": 1, "interval": 2}
+_TRIES = 1000
+
+
+class CannotNest(ValueError):
+    """The inner law lacks what the outer one needs."""
+
+
+def _require(condition: object, base: Distribution, what: str) -> None:
+    if not (condition and base.draw and not base.event):
+        raise CannotNest(f"{base.name} cannot be {what}.")
+
+
+def _nested(
+    nesting: str,
+    base: Distribution,
+    own: dict[str, Argument],
+    again: Callable[[Distribution], Distribution],
+    **fields: Any,
+) -> Distribution:
+    """Its own arguments follow those of the inner law."""
+    signature = dict(base.signature)
+    fields.setdefault("support", base.support)
+    for name, argument in own.items():
+        signature[unused(name, signature)] = argument
+    return Distribution(
+        f"{nesting}_{base.name}",
+        signature,
+        links={link: again(form) for link, form in base.links.items()},
+        nesting=nesting,
+        parts=(base,),
+        **fields,
+    )
+
+
+def rejection(draw: Callable[..., Any], arguments: list[Any], low: Any, high: Any) -> Any:
+    """Draw until each value lies within its bounds. One that never does is NaN."""
+    result, pending = np.full(len(low), np.nan), np.arange(len(low))
+    for _ in range(_TRIES):
+        if not len(pending):
+            break
+        tried = draw(*(x[pending] for x in arguments), len(pending))
+        inside = (tried >= low[pending]) & (tried <= high[pending])
+        result[pending[inside]], pending = tried[inside], pending[~inside]
+    return result
+
+
+def _sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]:
+    assert base.draw is not None
+    return functools.partial(base.draw, rng)
+
+
+@cache
+def zero_inflated(base: Distribution) -> Distribution:
+    """0 with probability `zi`, and otherwise a draw from the inner law, which may be 0 too."""
+    _require(base.support.whole, base, "zero-inflated: use a hurdle")
+
+    def density(x: Expr, *given: Expr) -> Expr:
+        *inner, zi = given
+        drawn, is_above = log1p(-zi) + base.density(x, *inner), positive(x)
+        at_zero = log_add_exp(log(zi), log1p(-zi) + base.log_zero(*inner))
+        return is_above * drawn + (1 - is_above) * at_zero
+
+    def draw(rng: np.random.Generator, *given: Any) -> Any:
+        *inner, zi, size = given
+        return _sampler(base, rng)(*inner, size) * (rng.random(size) >= zi)
+
+    mean = base.mean
+    return _nested(
+        "zero_inflated", base, {"zi": SHARE}, zero_inflated, density=density, draw=draw,
+        mean=mean and (lambda *given: (1 - given[-1]) * mean(*given[:-1])),
+    )  # fmt: skip
+
+
+@cache
+def hurdle(base: Distribution) -> Distribution:
+    """0 with probability `hu`, and otherwise a draw from the inner law that is not 0."""
+    _require(base.support.low == 0, base, "put behind a hurdle, since it may be negative")
+    is_count = base.support.whole
+
+    def log_above(*inner: Expr) -> Expr:
+        return log1m_exp(base.log_zero(*inner)) if is_count else number(0)
+
+    def density(x: Expr, *given: Expr) -> Expr:
+        *inner, hu = given
+        is_above = positive(x)
+        # A continuous law may have no density at 0, so those rows get a value that has one.
+        safe = x if is_count else x + 0.5 * (1 - is_above)
+        above = log1p(-hu) + base.density(safe, *inner) - log_above(*inner)
+        return is_above * above + (1 - is_above) * log(hu)
+
+    def draw(rng: np.random.Generator, *given: Any) -> Any:
+        *inner, hu, size = given
+        low, high = np.full(size, float(is_count)), np.full(size, np.inf)
+        return np.where(rng.random(size) < hu, 0, rejection(_sampler(base, rng), inner, low, high))
+
+    def mean(*given: Expr) -> Expr:
+        assert base.mean is not None
+        return (1 - given[-1]) * base.mean(*given[:-1]) / exp(log_above(*given[:-1]))
+
+    support = base.support if is_count else base.support._replace(closed=True)
+    return _nested(
+        "hurdle", base, {"hu": SHARE}, hurdle, density=density, draw=draw,
+        mean=base.mean and mean, support=support,
+    )  # fmt: skip
+
+
+@cache
+def truncated(base: Distribution, has_lower: bool, has_upper: bool) -> Distribution:
+    """The inner law between bounds. The outermost law of all keeps its bounds in its `Law`."""
+    _require(base.tails and not base.support.whole, base, "truncated inside another law")
+    count = len(base.signature)
+
+    def split(given: tuple[Any, ...]) -> tuple[Any, ...]:
+        return given[count] if has_lower else None, given[-1] if has_upper else None, *given[:count]
+
+    def density(x: Expr, *given: Expr) -> Expr:
+        return base.density(x, *given[:count]) - base.log_mass(*split(given))
+
+    def below(x: Expr, *given: Expr) -> Expr:
+        return base.log_mass(split(given)[0], x, *given[:count]) - base.log_mass(*split(given))
+
+    def above(x: Expr, *given: Expr) -> Expr:
+        return base.log_mass(x, *split(given)[1:]) - base.log_mass(*split(given))
+
+    def draw(rng: np.random.Generator, *given: Any) -> Any:
+        low, high, *inner = split(given[:-1])
+        far = np.full(given[-1], np.inf)
+        return rejection(
+            _sampler(base, rng), inner, low if has_lower else -far, high if has_upper else far
+        )
+
+    own = {"lower": Argument(REAL, "lowest")} if has_lower else {}
+    own |= {"upper": Argument(REAL, "highest")} if has_upper else {}
+    return _nested(
+        "truncated" + "_below" * (not has_upper) + "_above" * (not has_lower), base, own,
+        lambda form: truncated(form, has_lower, has_upper),
+        density=density, draw=draw, tails=(below, above),
+    )  # fmt: skip
+
+
+@cache
+def censored(base: Distribution, sides: tuple[str, ...]) -> Distribution:
+    """Values that are seen in these of the SIDES. Its draws and mean are of the true values."""
+    _require(base.tails and not base.support.whole, base, "censored")
+    count = len(base.signature)
+
+    def density(x: Expr, *given: Expr) -> Expr:
+        inner, side, until = given[:count], given[count], given[-1]
+        terms: dict[str, Callable[[], Expr]] = {
+            "none": lambda: base.density(x, *inner),
+            "left": lambda: base.log_mass(None, x, *inner),
+            "right": lambda: base.log_mass(x, None, *inner),
+            "interval": lambda: base.log_mass(x, until, *inner),
+        }
+        return total([(1 - positive(call("abs", side - SIDES[s]))) * terms[s]() for s in sides])
+
+    own = {"side": Argument(Domain("-1, 0, 1 or 2", -1, 2, closed=True), "data")}
+    # It must lie above the value in every row, also where it goes unused.
+    own |= {"until": Argument(base.support, "data")} if "interval" in sides else {}
+    mean = base.mean
+    return _nested(
+        "censored", base, own, lambda form: censored(form, sides), density=density,
+        draw=lambda rng, *given: _sampler(base, rng)(*given[:count], given[-1]),
+        mean=mean and (lambda *given: mean(*given[:count])),
+    )  # fmt: skip
+
+
+@cache
+def mixture(*parts: Distribution) -> Distribution:
+    """Its arguments are each part's share, which must sum to 1, and then each part's own."""
+    first, count = parts[0], len(parts)
+    for part in parts:
+        _require(part.support[1:3] == first.support[1:3], part, f"mixed with {first.name}")
+        _require(part.support.whole == first.support.whole, part, f"mixed with {first.name}")
+        _require(not part.having("lowest", "highest"), part, "mixed, since it has bounds")
+    ends = np.cumsum([count, *(len(part.signature) for part in parts)]).tolist()
+
+    def each(given: tuple[Any, ...]) -> list[tuple[Any, tuple[Any, ...]]]:
+        return [(given[i], given[ends[i] : ends[i + 1]]) for i in range(count)]
+
+    def mixed(logs: list[Builder]) -> Builder:
+        def log_total(x: Expr, *given: Expr) -> Expr:
+            pairs = zip(logs, each(given), strict=True)
+            return functools.reduce(log_add_exp, (log(w) + f(x, *own) for f, (w, own) in pairs))
+
+        return log_total
+
+    def draw(rng: np.random.Generator, *given: Any) -> Any:
+        size = given[-1]
+        chosen = (np.cumsum(given[: count - 1], axis=0) < rng.random(size)).sum(axis=0)
+        pairs = zip(parts, each(given), strict=True)
+        return np.choose(chosen, [_sampler(part, rng)(*own, size) for part, (_, own) in pairs])
+
+    def mean(*given: Expr) -> Expr:
+        pairs = zip(parts, each(given), strict=True)
+        return total([w * part.mean(*own) for part, (w, own) in pairs if part.mean])
+
+    signature = {f"share_{i + 1}": SHARE for i in range(count)}
+    for i, part in enumerate(parts):
+        signature |= {f"{name}_{i + 1}": argument for name, argument in part.signature.items()}
+    tails = [part.tails for part in parts if part.tails]
+    return Distribution(
+        "_".join(["mixture", *(part.name for part in parts)]),
+        signature,
+        min((part.support for part in parts), key=lambda support: support.closed),
+        mixed([part.density for part in parts]),
+        draw,
+        (mixed([t[0] for t in tails]), mixed([t[1] for t in tails]))
+        if len(tails) == count
+        else None,
+        mean if all(part.mean for part in parts) else None,
+        nesting="mixture",
+        parts=parts,
+    )
