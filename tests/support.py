@@ -30,7 +30,7 @@ def loaded(config, frame, backends=BACKENDS, **settings):
     """Return a job whose programs are compiled, for tests that look at densities."""
     job = api.job(config, frame, backends, {}, settings)
     job.compile()
-    assert [c.error for c in job.live] == [None] * len(job.live)
+    assert not (errors := [c.error for c in job.live if c.error]), errors
     return job
 
 

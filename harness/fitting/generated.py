@@ -13,15 +13,7 @@ from harness.arrays import Array
 from harness.backends.protocol import Batch, Densities, Probe
 from harness.fitting.contender import Live
 from harness.formats.result import ContenderEntry
-from harness.model.evaluate import (
-    Scope,
-    constrain,
-    evaluate,
-    log_posterior,
-    outputs,
-    split,
-    unconstrain,
-)
+from harness.model.evaluate import Scope, constrain, evaluate, log_posterior, split, unconstrain
 from harness.model.recovery import hidden_values
 from harness.model.simulate import outputs
 from harness.model.tree import Model
@@ -97,12 +89,13 @@ class Generated(Live):
         self.plan, self._retries = self._first_plan, 0
 
     def probe(self, points: Array) -> Probe:
-        scope = constrain(self.printer.model, points)
+        printed = self.printer.model
+        scope = constrain(printed, points)
         values = {
             name: evaluate(expr, scope)[..., slice(None) if expr.dim else 0]
             for name, expr in self.printer.sampled().items()
         }
-        free = {self.program.names[name]: x for name, x in split(self.model, points).items()}
+        free = {self.program.names[name]: x for name, x in split(printed, points).items()}
         return Probe(points, values, free)
 
     def densities(self, points: Array) -> Densities | None:
@@ -110,7 +103,8 @@ class Generated(Live):
         found: Densities | None = self.request("log_density", self.probe(points))[0]
         if found is None or not found.over:
             return found
-        whole, bare = (log_posterior(self.model, points, jacobian) for jacobian in (True, False))
+        printed = self.printer.model
+        whole, bare = (log_posterior(printed, points, jacobian) for jacobian in (True, False))
         with np.errstate(invalid="ignore"):
             return Densities(found.log_density + (whole - bare))
 

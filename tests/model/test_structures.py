@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from harness.fitting import job
+from harness.fitting import preparation
 from harness.model import algebra
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE, multivariate, nesting
@@ -168,8 +168,9 @@ def test_a_law_that_lacks_what_a_nesting_needs_is_refused():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_every_backend_prints_every_operation(monkeypatch):
-    monkeypatch.setattr(job, "for_sampling", lambda _: for_sampling(structured.model()))
-    fit = loaded({"parameters": {"a": "normal(0, 1)"}}, None)
+    monkeypatch.setattr(preparation, "for_sampling", lambda _: for_sampling(structured.model()))
+    engines = {"stan": {"engine": "stanli"}, "numpyro": {}, "pymc": {}, "emcee": {}}
+    fit = loaded({"parameters": {"a": "normal(0, 1)"}}, None, engines)
     points = points_of(model := fit.tuning.model, 3)
     expected, gradients, _ = Derivatives(model).at_each(points, curved=False)
     for contender in fit.live:

@@ -138,6 +138,7 @@ draws = fit.stan_variables()""")
         return f"{name}([{self.expr(a)}]')[1]", ATOM
 
     def take(self, vector: str, index: str, expr: Take) -> str:
+        vector = f"({vector})" if vector.endswith("'") else vector
         return f"{vector}[{index}]" + "'" * (len(expr.dims) == 1 < len(expr.vector.dims))
 
     def listed(self, expr: Op, parts: list[str]) -> str:
