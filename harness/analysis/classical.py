@@ -12,6 +12,7 @@ from scipy import special
 from harness.analysis.predictor import Predictor
 from harness.analysis.rows import response_of, restricted, trials_of
 from harness.arrays import Array, Values
+from harness.formats.findings import AtMaximum, WaldTest
 from harness.model.derivatives import Derivatives
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
@@ -55,7 +56,7 @@ class Estimate:
     def errors(self) -> Array:
         return np.asarray(np.linalg.norm(self._root, axis=1))
 
-    def wald(self, names: list[str]) -> dict[str, float]:
+    def wald(self, names: list[str]) -> WaldTest:
         chosen = [self.names.index(name) for name in dict.fromkeys(names)]
         span, triangle = np.linalg.qr(self.axes[chosen].T)
         values, vectors = np.linalg.eigh(span.T @ self.inflation @ span)
@@ -75,7 +76,7 @@ class Estimate:
         return {name: points[:, [i]] for i, name in enumerate(self.names)}
 
 
-def delta_method(at_stencil: Array) -> dict[str, float]:
+def delta_method(at_stencil: Array) -> AtMaximum:
     return {
         "mle": float(at_stencil[0]),
         "mle_error": float(np.linalg.norm(at_stencil[1:] - at_stencil[0]) / _STEP),

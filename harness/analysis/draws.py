@@ -1,12 +1,11 @@
 """Posterior draws in the form that the evaluator takes, and their summaries."""
 
-from typing import Any
-
 import numpy as np
 
 from harness.agreement.diagnostics import INTERVAL
 from harness.agreement.posterior import Posterior
 from harness.arrays import Array, Values
+from harness.formats.findings import Band, Summary
 from harness.model.evaluate import constrain
 from harness.model.recovery import recover
 from harness.model.tree import Model
@@ -62,6 +61,17 @@ def affordable(width: int, cells: int, least: int = 100) -> int:
     return int(np.clip(cells // width, least, MAX_DRAWS))
 
 
-def describe(draws: Array) -> dict[str, Any]:
+def describe(draws: Array) -> dict[str, Array]:
     low, high = np.quantile(draws, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
     return {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1), "low": low, "high": high}
+
+
+def summary_of(draws: Array) -> Summary:
+    x = {key: float(value) for key, value in describe(draws).items()}
+    return {"mean": x["mean"], "sd": x["sd"], "low": x["low"], "high": x["high"]}
+
+
+def band_of(draws: Array) -> Band:
+    """Summarise each column of draws."""
+    x = {key: value.tolist() for key, value in describe(draws).items()}
+    return {"mean": x["mean"], "sd": x["sd"], "low": x["low"], "high": x["high"]}

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from harness.agreement.diagnostics import diagnose
 from harness.analysis.classical import delta_method
-from harness.analysis.draws import affordable, describe, thinned
+from harness.analysis.draws import affordable, band_of, summary_of, thinned
 from harness.analysis.predictor import Predictor, Scenario, Setting
 from harness.analysis.rows import response_of
 from harness.arrays import Array, Values
 from harness.errors import InputError, listed
+from harness.formats.findings import AtMaximum, Curves, Effect, EffectSize, OfPopulation
 
 MAX_POINTS = 1200
 _CELLS, _LEAST_DRAWS = 2_500_000, 400
@@ -103,25 +103,29 @@ def require_finite(predictor: Predictor, quantity: Quantity, values: Array) -> N
 
 def _found(
     predictor: Predictor, quantity: Quantity, draws: Values, stencil: Values | None
-) -> dict[str, Any]:
+) -> Effect:
     scenarios, setting = quantity.scenarios(predictor), quantity.settings[0]
     draws = thinned(draws, affordable(max(map(predictor.width, scenarios)), _CELLS, _LEAST_DRAWS))
 
-    def summary(new_groups: bool) -> dict[str, Any]:
+    def summary(new_groups: bool) -> EffectSize:
         values = quantity.value(predictor, scenarios, draws, new_groups)
         require_finite(predictor, quantity, values)
         error = diagnose(values[None, None, None]).mcse_mean[0]
-        return {"for": _whom(predictor, setting, new_groups), **describe(values), "error": error}
+        mle = AtMaximum()
+        if stencil and not new_groups:
+            mle = delta_method(quantity.value(predictor, scenarios, stencil))
+        whom = _whom(predictor, setting, new_groups)
+        return {"for": whom, **summary_of(values), "error": error, **mle}
 
-    found = {"kind": quantity.kind, "label": quantity.label, **summary(False)}
+    own, others = summary(False), OfPopulation()
     if predictor.population and quantity.at_average and not predictor.names_a_group(setting):
-        found["population"] = summary(True)
-    return found | (delta_method(quantity.value(predictor, scenarios, stencil)) if stencil else {})
+        others["population"] = summary(True)
+    return {"kind": quantity.kind, "label": quantity.label, **own, **others}
 
 
 def effects(
     predictor: Predictor, quantities: list[Quantity], draws: Values, stencil: Values | None
-) -> list[dict[str, Any]]:
+) -> list[Effect]:
     return [_found(predictor, quantity, draws, stencil) for quantity in quantities]
 
 
@@ -139,14 +143,14 @@ def curve_settings(predictor: Predictor, x: str, by: str | None) -> dict[str, li
     }
 
 
-def curves(predictor: Predictor, x: str, by: str | None, draws: Values) -> dict[str, Any]:
+def curves(predictor: Predictor, x: str, by: str | None, draws: Values) -> Curves:
     settings, series = curve_settings(predictor, x, by), {}
     first = next(iter(settings.values()))
     width = predictor.width(predictor.scenario(first[0], True)) * len(first)
     draws = thinned(draws, affordable(width, _CELLS, _LEAST_DRAWS))
     for label, points in settings.items():
         heights = [predictor.average(draws, predictor.scenario(point, True)) for point in points]
-        series[label] = describe(np.column_stack(heights))
+        series[label] = band_of(np.column_stack(heights))
     seen, y = predictor.variables.observed(x), response_of(predictor.model)
     # The extremes are kept, since they set the range of the curves.
     shown = np.argsort(seen)[np.unique(np.linspace(0, len(seen) - 1, MAX_POINTS).astype(int))]
@@ -156,5 +160,5 @@ def curves(predictor: Predictor, x: str, by: str | None, draws: Values) -> dict[
         "for": _whom(predictor, first[0]),
         "grid": [point[x] for point in first],
         "series": series,
-        "points": [seen[shown], y[shown]],
+        "points": [seen[shown].tolist(), y[shown].tolist()],
     }

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from harness.agreement.posterior import Posterior
 from harness.analysis import classical, effects, importance, predictive
-from harness.analysis.draws import affordable, describe, gather, thinned, values_of, widest
+from harness.analysis.draws import affordable, band_of, gather, thinned, values_of, widest
 from harness.analysis.requests import Requests
 from harness.analysis.rows import alone, row_count
 from harness.analysis.unpooled import unpooled
 from harness.arrays import Values
 from harness.errors import InputError
+from harness.formats.findings import Classical, Findings, LabelledColumn, NumericColumn, Sensitivity
 from harness.model.evaluate import Scope, constrain, evaluate
 from harness.model.simulate import outputs
 from harness.model.tree import Model
@@ -27,8 +26,9 @@ from harness.spec.build import Problem
 MAX_SIMULATED_ROWS = 50_000
 
 
-def _descriptive(problem: Problem) -> list[dict[str, Any]]:
-    columns, rows = problem.columns, []
+def _descriptive(problem: Problem) -> list[NumericColumn | LabelledColumn]:
+    columns = problem.columns
+    rows: list[NumericColumn | LabelledColumn] = []
     for name, whole in columns.table.used().items():
         series = whole[columns.kept]
         if pd.api.types.is_numeric_dtype(series.dtype) or not columns.table.is_categorical(
@@ -38,7 +38,7 @@ def _descriptive(problem: Problem) -> list[dict[str, Any]]:
             low, median, high = np.nanquantile(x, [0, 0.5, 1])
             rows.append(
                 {
-                    "column": name,
+                    "column": str(name),
                     "mean": np.nanmean(x),
                     "sd": pd.Series(x).std(),
                     "min": low,
@@ -50,7 +50,7 @@ def _descriptive(problem: Problem) -> list[dict[str, Any]]:
             counts = series.value_counts()
             rows.append(
                 {
-                    "column": name,
+                    "column": str(name),
                     "levels": len(counts),
                     "commonest": str(counts.index[0]),
                     "share": counts.iloc[0] / counts.sum(),
@@ -61,7 +61,7 @@ def _descriptive(problem: Problem) -> list[dict[str, Any]]:
 
 def _regression(
     estimate: classical.Estimate | None, problem: Problem, requests: Requests
-) -> dict[str, Any]:
+) -> Classical:
     place = f"{problem.spec.place('analysis')}.tests"
     if estimate is None:
         if requests.tests:
@@ -74,7 +74,7 @@ def _regression(
     labels = {output.name: output.label for output in problem.model.outputs}
     wanted = ({"all slopes": list(problem.terms)} if problem.terms else {}) | requests.tests
     tests = {title: estimate.wald(names) for title, names in wanted.items()}
-    for title in filter(lambda title: np.isnan(tests[title]["F"]), requests.tests):
+    for title in filter(lambda title: pd.isna(tests[title]["F"]), requests.tests):
         raise InputError(
             f"{place}.{title}: the robust covariance of these coefficients is singular, as when"
             " levels have one row each. Test fewer of them."
@@ -85,15 +85,13 @@ def _regression(
             labels[n]: {"estimate": b, "error": e}
             for n, b, e in zip(estimate.names, estimate.coefficients, estimate.errors, strict=True)
         },
-        "statistics": estimate.statistics,
+        "statistics": dict(estimate.statistics),
         "tests": tests,
     }
 
 
-def _of_predictions(
-    problem: Problem, requests: Requests, draws: Values, few: Values
-) -> dict[str, Any]:
-    predictor, found, stencil = requests.predictor, dict[str, Any](), None
+def _of_predictions(problem: Problem, requests: Requests, draws: Values, few: Values) -> Findings:
+    predictor, found, stencil = requests.predictor, Findings(), None
     if predictor is None:
         return found
     if problem.spec.formula and not any(
@@ -114,7 +112,7 @@ def _of_predictions(
 
 def _sensitivity(
     model: Model, cheap: Model, requests: Requests, draws: Values
-) -> dict[str, Any] | None:
+) -> Sensitivity | None:
     labels = {output.name: output.label for output in model.outputs}
     enough = thinned(draws, affordable(widest(cheap), 2_500_000, 1000))
     found = importance.power_scaling(model, cheap, enough, {n: labels[n] for n in requests.watched})
@@ -144,13 +142,13 @@ def rehearse(problem: Problem, requests: Requests, tuning: Tuning) -> None:
 
 def analyse(
     problem: Problem, requests: Requests, cheap: Model, posterior: Posterior, settings: Settings
-) -> dict[str, Any]:
+) -> Findings:
     """`cheap` is the model with its rows collapsed, if they were."""
     model, rng = problem.model, np.random.default_rng([settings.seed, 2])
     stable, labels = stabilised(model), {output.name: output.label for output in model.outputs}
     draws = values_of(model, posterior)
     few = thinned(draws, min(1000, affordable(widest(model), 500_000)))
-    found: dict[str, Any] = {
+    found: Findings = {
         "interest": [labels[name] for name in requests.interest],
         "densities": [labels[name] for name in requests.densities],
     }
@@ -163,9 +161,9 @@ def analyse(
         )
         found["by_group"] = {
             title: {
-                "levels": model.labels[str(next(iter(series.values())).dim)],
+                "levels": list(model.labels[str(next(iter(series.values())).dim)]),
                 "series": {
-                    label: describe(np.atleast_2d(evaluate(expr, Scope(model, by_group))))
+                    label: band_of(np.atleast_2d(evaluate(expr, Scope(model, by_group))))
                     for label, expr in series.items()
                 },
             }

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,6 +12,7 @@ from harness.analysis.pareto import smoothed
 from harness.analysis.priors import log_priors, walls
 from harness.analysis.rows import alone, restricted, row_count
 from harness.arrays import Array, Values
+from harness.formats.findings import LeaveOneOut, QuantitySensitivity, Sensitivity
 from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows
 from harness.model.tree import Model
 
@@ -94,7 +94,7 @@ def _reading(prior: float, likelihood: float) -> str:
 
 def power_scaling(
     model: Model, cheap: Model, draws: Values, labels: Mapping[str, str]
-) -> dict[str, Any] | None:
+) -> Sensitivity | None:
     """`cheap` has the same likelihood as `model`, up to a constant, on fewer rows."""
     priors, bounds = log_priors(model, draws), walls(model, draws)
     if not (priors or bounds) or not labels or not model.likelihoods:
@@ -109,7 +109,8 @@ def power_scaling(
     # These weights stay within 5% of each other, so their Pareto k says nothing.
     by_bounds = _sensitivity(sum(bounds.values(), nothing), quantities)[0]
     pulling = _culprits(priors, quantities, by_priors)
-    confining, rows = _culprits(bounds, quantities, by_bounds), []
+    confining = _culprits(bounds, quantities, by_bounds)
+    rows: list[QuantitySensitivity] = []
     for i, label in enumerate(labels.values()):
         rows.append(
             {
@@ -127,7 +128,7 @@ def power_scaling(
         "scaled": list(priors),
         "pareto_k": worst,
         "max_pareto_k": limit,
-        "reliable": worst <= limit,
+        "reliable": bool(worst <= limit),
     }
 
 
@@ -155,7 +156,7 @@ def _log_sum(logs: Array) -> Array:
     return np.asarray(top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
 
 
-def leave_one_out(model: Model, draws: Values) -> dict[str, Any]:
+def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
     singles = [alone(model, likelihood) for likelihood in model.likelihoods]
     limit, parts, unreliable = max_pareto_k(count_of(draws)), [], 0
     log_count = math.log(count_of(draws))
@@ -174,11 +175,11 @@ def leave_one_out(model: Model, draws: Values) -> dict[str, Any]:
     ]
     return {
         "elpd": elpd.sum(),
-        "error": np.linalg.norm(elpd - elpd.sum() / max(len(elpd), 1)),
+        "error": float(np.linalg.norm(elpd - elpd.sum() / max(len(elpd), 1))),
         "effective_parameters": (within - elpd).sum(),
         "draws": count_of(draws),
         "max_pareto_k": limit,
         "unreliable_rows": unreliable,
-        "pointwise": elpd.round(6),
+        "pointwise": elpd.round(6).tolist(),
         "outcomes": hashlib.sha256(repr(outcomes).encode()).hexdigest(),
     }

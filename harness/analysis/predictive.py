@@ -5,14 +5,14 @@ Each function takes a model with one likelihood, as `rows.alone` gives it.
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from harness.analysis.draws import affordable, count_of, describe, widest
+from harness.analysis.draws import affordable, band_of, count_of, describe, summary_of, widest
 from harness.analysis.predictor import Predictor
 from harness.analysis.rows import response_of, restricted, row_count, trials_of
 from harness.arrays import Array, Values
+from harness.formats.findings import Fitted, PosteriorPredictive, PredictiveCheck, PriorPredictive
 from harness.model.distributions import BINARY, Distribution
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Ref
@@ -44,7 +44,7 @@ def _is_binary(model: Model) -> bool:
     return model.likelihoods[0].law.distribution.support is BINARY
 
 
-def prior_predictive(whole: Model, rng: np.random.Generator) -> dict[str, Any] | None:
+def prior_predictive(whole: Model, rng: np.random.Generator) -> PriorPredictive | None:
     """Return quantiles of the simulated response; for a yes/no one, of its probability."""
     model = restricted(whole, rng.permutation(row_count(whole))[:_PRIOR_ROWS])
     count = min(500, affordable(widest(model), 150_000))
@@ -64,9 +64,9 @@ def prior_predictive(whole: Model, rng: np.random.Generator) -> dict[str, Any] |
         return None
     return {
         "response": f"probability of {likelihood.response.name}" if is_binary else _name(model),
-        "probabilities": PROBABILITIES,
-        "simulated": np.quantile(finite, PROBABILITIES),
-        "observed": None if is_binary else np.quantile(response_of(whole), PROBABILITIES),
+        "probabilities": PROBABILITIES.tolist(),
+        "simulated": np.quantile(finite, PROBABILITIES).tolist(),
+        "observed": None if is_binary else np.quantile(response_of(whole), PROBABILITIES).tolist(),
     }
 
 
@@ -87,7 +87,9 @@ def _statistics(law: Distribution, centre: Array, precision: Array, y: Array) ->
     return found | overall | {"largest standardised residual": np.sqrt(squares.max(axis=-1))}
 
 
-def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) -> dict[str, Any]:
+def posterior_predictive(
+    model: Model, draws: Values, rng: np.random.Generator
+) -> PosteriorPredictive:
     scope, observed = Scope(model, draws), response_of(model)
     law, arguments = model.likelihoods[0].law.distribution, _arguments(model, scope)
     simulated = _simulate(model, scope, arguments, count_of(draws), rng)
@@ -97,7 +99,8 @@ def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) 
     # A truncation may keep too little to draw from. Whether it does is no matter of the response,
     # so to put the observed value there leaves every check valid.
     undrawn = np.isnan(simulated)
-    replicates, checks = statistics(np.where(undrawn, observed, simulated)), []
+    replicates = statistics(np.where(undrawn, observed, simulated))
+    checks: list[PredictiveCheck] = []
     for name, actual in statistics(observed).items():
         replicated = replicates[name]
         # Shares that tie can differ by the order in which they were added.
@@ -107,12 +110,12 @@ def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) 
             {
                 "statistic": name,
                 "observed": np.mean(actual),
-                **describe(replicated),
+                **summary_of(replicated),
                 "p": p,
                 "alarm": not ALARM <= p <= 1 - ALARM,
             }
         )
-    result: dict[str, Any] = {
+    result: PosteriorPredictive = {
         "response": _name(model),
         "checks": checks,
         "alarm_below": ALARM,
@@ -125,14 +128,11 @@ def posterior_predictive(model: Model, draws: Values, rng: np.random.Generator) 
         intervals, seen = describe(simulated[:, rows]), observed[rows]
         result["coverage"] = np.mean((intervals["low"] <= seen) & (seen <= intervals["high"]))
         step = -(-len(rows) // MAX_ROWS_SHOWN)
-        result["rows"] = {
-            "observed": seen[::step],
-            **{key: x[::step] for key, x in intervals.items()},
-        }
+        result["rows"] = {"observed": seen[::step].tolist(), **band_of(simulated[:, rows[::step]])}
     return result
 
 
-def fitted_histogram(predictor: Predictor, draws: Values) -> dict[str, Any] | None:
+def fitted_histogram(predictor: Predictor, draws: Values) -> Fitted | None:
     """Return the counts of fitted probabilities, apart for each outcome of a yes/no response."""
     y = response_of(predictor.model)
     if not set(np.unique(y)) <= {0, 1}:
@@ -141,6 +141,8 @@ def fitted_histogram(predictor: Predictor, draws: Values) -> dict[str, Any] | No
     edges = np.linspace(min(0, fitted.min()), max(1, fitted.max()), 41)
     name = predictor.likelihood.response.name
     return {
-        "edges": edges,
-        "counts": {f"{name} = {k}": np.histogram(fitted[y == k], edges)[0] for k in (0, 1)},
+        "edges": edges.tolist(),
+        "counts": {
+            f"{name} = {k}": np.histogram(fitted[y == k], edges)[0].tolist() for k in (0, 1)
+        },
     }

@@ -9,6 +9,7 @@ import numpy as np
 from harness.analysis.draws import trial_values
 from harness.analysis.priors import in_likelihood
 from harness.arrays import Array, Values
+from harness.formats.findings import Unpooled
 from harness.model.derivatives import Derivatives
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
@@ -143,14 +144,14 @@ def has_rows_of_its_own(model: Model, name: str) -> bool:
     return name in in_likelihood(model) and _Groups(model, name, trial_values(model)).are_separate
 
 
-def unpooled(model: Model, name: str, draws: Values) -> dict[str, Array]:
+def unpooled(model: Model, name: str, draws: Values) -> Unpooled:
     """Return the estimates and their bounds, which are infinite where there is none."""
     groups = _Groups(model, name, draws)
     k = groups.names.index(name)
     best, top = groups.maximise(groups.start, list(range(len(groups.names))), 30)
     low, high = (groups.bound(best, top, k, sign) for sign in (-1, 1))
     return {
-        "estimate": np.where(np.isfinite(high - low), best[:, k], np.nan),
-        "low": low,
-        "high": high,
+        "estimate": np.where(np.isfinite(high - low), best[:, k], np.nan).tolist(),
+        "low": low.tolist(),
+        "high": high.tolist(),
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any
 
 import pandas as pd
 import yaml
@@ -16,6 +15,7 @@ from harness.errors import explain, listed
 from harness.fitting.contender import Contender, Live
 from harness.fitting.generated import Generated
 from harness.fitting.preparation import Preparation
+from harness.formats.findings import Findings
 from harness.formats.result import ComparisonEntry, ContenderEntry, GapEntry, Result, SpecEntry
 from harness.records.run import FORMAT, SUMMARY_COLUMNS
 from harness.spec import design_file
@@ -65,7 +65,7 @@ def files_of(job: Preparation) -> dict[str, bytes]:
     return files
 
 
-def _analyse(job: Preparation) -> tuple[dict[str, Any], list[str]]:
+def _analyse(job: Preparation) -> tuple[Findings, list[str]]:
     """Return the findings, and what went wrong."""
     sound = [
         c.posterior

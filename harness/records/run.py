@@ -14,6 +14,7 @@ import pandas as pd
 from harness.agreement.posterior import Posterior
 from harness.errors import InputError, suggestion
 from harness.folders.output import recover
+from harness.formats.findings import Findings
 from harness.formats.result import QuantityEntry, Result
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class RunRecord:
 
     result: Result
     summary: pd.DataFrame
-    analysis: dict[str, Any]
+    analysis: Findings
     # The programs, the resolved spec and the columns used, by their paths in the folder.
     files: dict[str, bytes]
     _posteriors: dict[str, Posterior] = field(default_factory=dict)

@@ -17,6 +17,8 @@ from harness.agreement import convergence, equivalence, verdict
 from harness.agreement.parity import Parity
 from harness.agreement.verdict import Standing, Verdict
 from harness.errors import InputError
+from harness.formats.findings import EffectSize
+from harness.records.ranking import Rank, ranked
 from harness.records.run import FORMAT, SUMMARY_COLUMNS, RunRecord
 from harness.settings import Check, Margins
 
@@ -27,15 +29,20 @@ WIDER = 1.25
 _NAMES = {"mean": "mean", "sd": "sd", "q2.5": "low", "q97.5": "high", "mcse_mean": "error"}
 
 
-def titled_effects(run: RunRecord) -> dict[str, dict[str, Any]]:
+def titled_effects(run: RunRecord) -> dict[str, EffectSize]:
     """Return a run's effects under titles that none of its other quantities has."""
-    taken, found = set(run.summary["parameter"]), {}
+    taken, found = set(run.summary["parameter"]), dict[str, EffectSize]()
     for effect in run.analysis.get("effects", ()):
         label, kind = effect["label"], effect["kind"]
         found[label if kind == "contrast" and label not in taken else f"{label} ({kind})"] = effect
         if "population" in effect:
             found[f"{label} ({kind}, for the population)"] = effect["population"]
     return found
+
+
+def _estimate(effect: EffectSize) -> dict[str, float]:
+    values = [effect["mean"], effect["sd"], effect["low"], effect["high"], effect["error"]]
+    return dict(zip(_NAMES.values(), np.array(values, dtype=float).tolist(), strict=True))
 
 
 @dataclass(eq=False)
@@ -111,7 +118,7 @@ class Point:
     def effects(self) -> dict[str, dict[str, float]]:
         """The effects, contrasts and predictions that the model asks for."""
         return {
-            title: {key: effect[key] for key in _NAMES.values()}
+            title: _estimate(effect)
             for title, effect in (titled_effects(self.run) if self.run else {}).items()
             if effect["mean"] is not None
         }
@@ -217,31 +224,14 @@ class Sweep:
             )
         return lines
 
-    def leave_one_out(self) -> list[list[dict[str, Any]]]:
-        """Rank the points within each set whose likelihoods are of the same outcomes."""
-        sets: dict[str, list[tuple[str, dict[str, Any]]]] = defaultdict(list)
-        for point in self.points:
-            if point.run and (loo := point.run.analysis.get("loo")) and loo["elpd"] is not None:
-                sets[loo["outcomes"]].append((point.label, loo))
-        tables = []
-        for members in sets.values():
-            members.sort(key=lambda member: -member[1]["elpd"])
-            gaps = [np.subtract(loo["pointwise"], members[0][1]["pointwise"]) for _, loo in members]
-            tables.append(
-                [
-                    {
-                        "point": label,
-                        **{
-                            k: loo[k]
-                            for k in ("elpd", "error", "effective_parameters", "unreliable_rows")
-                        },
-                        "difference": gap.sum(),
-                        "difference_error": math.sqrt(len(gap) * gap.var()),
-                    }
-                    for (label, loo), gap in zip(members, gaps, strict=True)
-                ]
-            )
-        return tables
+    def leave_one_out(self) -> list[list[Rank]]:
+        return ranked(
+            {
+                p.label: p.run.analysis["loo"]
+                for p in self.points
+                if p.run and "loo" in p.run.analysis
+            }
+        )
 
     def table(self) -> pd.DataFrame:
         parts = [

@@ -1,12 +1,11 @@
 """The tables of a run's analysis."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 from harness.errors import listed
+from harness.formats.findings import Effect, EffectSize, LeaveOneOut, Number, Sensitivity, Unpooled
 from harness.records.run import RunRecord
-from harness.report.tables import TextTable, interval, number, whole
+from harness.report.tables import NOTHING, TextTable, interval, number, whole
 
 
 def descriptive(run: RunRecord) -> TextTable:
@@ -21,7 +20,13 @@ def descriptive(run: RunRecord) -> TextTable:
                 ]
             )
         else:
-            rows.append([row["column"], *(number(row[key]) for key in keys), ""])
+            rows.append(
+                [
+                    row["column"],
+                    *map(number, (row["mean"], row["sd"], row["min"], row["median"], row["max"])),
+                    "",
+                ]
+            )
     width = 7 if any(row[-1] for row in rows) else 6
     return TextTable(
         "The columns used",
@@ -33,8 +38,10 @@ def descriptive(run: RunRecord) -> TextTable:
 
 
 def coefficients(run: RunRecord) -> TextTable:
-    fit, posterior = run.analysis.get("classical") or {}, run.estimates().to_dict("index")
-    if fit and not fit["exists"]:
+    if not (fit := run.analysis.get("classical")):
+        return NOTHING
+    posterior = run.estimates().to_dict("index")
+    if not fit["exists"]:
         reason = "No unique finite estimate exists: outcomes are separated, or columns collinear."
         return TextTable("Maximum likelihood", [""], [[reason]])
     rows = [
@@ -61,11 +68,15 @@ def coefficients(run: RunRecord) -> TextTable:
     return TextTable("Coefficients", columns, rows, note * is_linear_probability)
 
 
+def statistics(run: RunRecord) -> dict[str, Number]:
+    return fit.get("statistics", {}) if (fit := run.analysis.get("classical")) else {}
+
+
 def fit_statistics(run: RunRecord) -> TextTable:
-    fit = run.analysis.get("classical") or {}
-    rows = [[name, statistic(name, value)] for name, value in fit.get("statistics", {}).items()]
-    for title, test in fit.get("tests", {}).items():
-        if test["F"] is None:
+    tests = fit.get("tests", {}) if (fit := run.analysis.get("classical")) else {}
+    rows = [[name, statistic(name, value)] for name, value in statistics(run).items()]
+    for title, test in tests.items():
+        if test["F"] is None or test["p"] is None:
             outcome = "none: their robust covariance is singular"
         else:
             p = "p < 0.0001" if test["p"] < 1e-4 else f"p = {test['p']:.4f}"
@@ -79,7 +90,7 @@ def fit_statistics(run: RunRecord) -> TextTable:
     return TextTable("Fit", ["", ""], rows)
 
 
-def _limit(found: Mapping[str, Any]) -> str:
+def _limit(found: LeaveOneOut | Sensitivity) -> str:
     return f"{found.get('max_pareto_k', 0.7):.2g}"
 
 
@@ -87,23 +98,28 @@ def statistic(name: str, value: float | None) -> str:
     return whole(value) if name == "rows" else number(value, 10 if name in ("AIC", "BIC") else 0.1)
 
 
-def effect_rows(run: RunRecord) -> list[dict[str, Any]]:
-    """Return the effects, each followed by the population's if it has one."""
+def effect_rows(run: RunRecord) -> list[tuple[Effect, EffectSize]]:
+    """Return the effects with their sizes: each one's own, then the population's if it has one."""
     return [
-        {"kind": effect["kind"], "label": effect["label"], "for": "", **row}
+        (effect, size)
         for effect in run.analysis.get("effects", ())
-        for row in filter(None, [effect, effect.get("population")])
+        for size in (effect, effect.get("population"))
+        if size
     ]
 
 
 def effects(run: RunRecord) -> TextTable:
     found = effect_rows(run)
-    has_maximum, has_whom = any("mle" in e for e in found), any(e["for"] for e in found)
+    has_maximum, has_whom = any("mle" in e for _, e in found), any(e.get("for") for _, e in found)
     rows = [
-        [e["label"], e["kind"], *[e["for"]] * has_whom]
+        [effect["label"], effect["kind"], *[e.get("for", "")] * has_whom]
         + [number(e["mean"], e["sd"]), interval(e["low"], e["high"], e["sd"])]
-        + ([number(e["mle"], e["sd"]), number(e["mle_error"], e["sd"])] if has_maximum else [])
-        for e in found
+        + (
+            [number(e.get("mle"), e["sd"]), number(e.get("mle_error"), e["sd"])]
+            if has_maximum
+            else []
+        )
+        for effect, e in found
     ]
     words = ["", "", *["for"] * has_whom]
     columns = [*words, "mean", "95% interval", *["MLE", "HC1 error"] * has_maximum]
@@ -111,7 +127,8 @@ def effects(run: RunRecord) -> TextTable:
 
 
 def sensitivity(run: RunRecord) -> TextTable:
-    found = run.analysis.get("sensitivity") or {"quantities": [], "reliable": True, "pareto_k": 0}
+    if not (found := run.analysis.get("sensitivity")):
+        return NOTHING
     has_bounds = any(q.get("bounds") for q in found["quantities"])
     rows = [
         [
@@ -159,7 +176,8 @@ def sensitivity_line(run: RunRecord) -> str:
 
 
 def predictive(run: RunRecord) -> TextTable:
-    found = run.analysis.get("posterior_predictive") or {"checks": [], "response": ""}
+    if not (found := run.analysis.get("posterior_predictive")):
+        return NOTHING
     rows = [
         [
             c["statistic"],
@@ -188,8 +206,8 @@ def predictive(run: RunRecord) -> TextTable:
     )
 
 
-def unpooled(run: RunRecord, name: str, most: int = 300) -> TextTable:
-    posterior, own = run.estimates(), run.analysis["unpooled"][name]
+def unpooled(run: RunRecord, name: str, own: Unpooled, most: int = 300) -> TextTable:
+    posterior = run.estimates()
     part = posterior[posterior.index.str.startswith(f"{name}[")].head(most)
     rows = []
     for i, (label, x) in enumerate(part.to_dict("index").items()):

@@ -48,14 +48,14 @@ def _study(run: RunRecord) -> list[Section]:
     drawn: list[Figure | None] = (
         [study_figures.curves({"": found["curves"]})] if found.get("curves") else []
     )
-    drawn += [study_figures.fitted(found["fitted"])] if found.get("fitted") else []
+    drawn += [study_figures.fitted(fitted)] if (fitted := found.get("fitted")) else []
     drawn += [
         *study_figures.forests(run),
         *(figures.overlay(run, label) for label in found.get("densities", ())),
     ]
     checks: list[Figure | None] = (
-        [study_figures.prior_predictive({"simulated": found["prior_predictive"]})]
-        if found.get("prior_predictive")
+        [study_figures.prior_predictive({"simulated": prior})]
+        if (prior := found.get("prior_predictive"))
         else []
     )
     checks += (
@@ -65,7 +65,7 @@ def _study(run: RunRecord) -> list[Section]:
     )
     results = [findings.effects(run), findings.coefficients(run), findings.fit_statistics(run)]
     by_group = [
-        findings.unpooled(run, name) for name, own in found.get("unpooled", {}).items() if own
+        findings.unpooled(run, name, own) for name, own in found.get("unpooled", {}).items() if own
     ]
     return [
         Section("Results", figures=drawn, tables=results, folded=by_group),

@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from harness.arrays import Array
+from harness.formats.findings import Curves, Fitted, PosteriorPredictive, PriorPredictive
 from harness.records.run import RunRecord
 from harness.report.svg import (
     AMBER,
@@ -97,8 +97,8 @@ def forests(run: RunRecord) -> Iterator[Figure]:
         note = "Means with 95% intervals."
         if own := run.analysis.get("unpooled", {}).get(variable.name):
             low, high = (
-                np.where(np.isnan(x := floats(own[end])), sign * np.inf, x)
-                for end, sign in (("low", -1), ("high", 1))
+                np.where(np.isnan(x := floats(end)), sign * np.inf, x)
+                for end, sign in ((own["low"], -1), (own["high"], 1))
             )
             series["unpooled: maximum likelihood"] = floats(own["estimate"]), low, high
             note += (
@@ -120,7 +120,7 @@ def forests(run: RunRecord) -> Iterator[Figure]:
         yield _forest(title, found["levels"], series, "Means with 95% intervals.")
 
 
-def curves(by_model: Mapping[str, Mapping[str, Any]]) -> Figure:
+def curves(by_model: Mapping[str, Curves]) -> Figure:
     """Expected responses over the data. With several models, each has a colour, and no band."""
     first = next(iter(by_model.values()))
     x, y = map(floats, first["points"])
@@ -165,7 +165,7 @@ def curves(by_model: Mapping[str, Mapping[str, Any]]) -> Figure:
     )
 
 
-def fitted(found: Mapping[str, Any]) -> Figure:
+def fitted(found: Fitted) -> Figure:
     shares = {
         label: floats(counts) / max(sum(counts), 1) for label, counts in found["counts"].items()
     }
@@ -183,7 +183,7 @@ def fitted(found: Mapping[str, Any]) -> Figure:
     return chart.figure("Fitted probabilities, by outcome", legend)
 
 
-def predictive(found: Mapping[str, Any]) -> Figure:
+def predictive(found: PosteriorPredictive) -> Figure:
     rows = found["rows"]
     span = extent(rows["observed"], rows["low"], rows["high"])
     chart = Chart(
@@ -196,7 +196,7 @@ def predictive(found: Mapping[str, Any]) -> Figure:
     )
 
 
-def prior_predictive(by_setting: Mapping[str, Mapping[str, Any]]) -> Figure:
+def prior_predictive(by_setting: Mapping[str, PriorPredictive]) -> Figure:
     first = next(iter(by_setting.values()))
     series = {label: found["simulated"] for label, found in by_setting.items()}
     legend = list(zip(series, itertools.cycle(SERIES[1:])))

@@ -1,7 +1,7 @@
 """report.html for a sweep."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import quote
 
 import numpy as np
@@ -46,27 +46,19 @@ def _against_settings(sweep: Sweep) -> Iterator[Figure]:
             yield chart.figure(f"{quantity} against {key}")
 
 
+def _alike[T](found: dict[str, T], axes: Callable[[T], object]) -> Iterator[dict[str, T]]:
+    """Yield up to seven of each set of findings that can share a figure."""
+    for kind in dict.fromkeys(map(axes, found.values())):
+        alike = [item for item in found.items() if axes(item[1]) == kind]
+        yield dict(alike[i] for i in np.unique(np.linspace(0, len(alike) - 1, 7).astype(int)))
+
+
 def _overlaid(sweep: Sweep) -> Iterator[Figure]:
-    analyses = {
-        ", ".join(point.settings.values()): point.run.analysis
-        for point in sweep.points
-        if point.run
-    }
-    for key, draw, axes in (
-        ("prior_predictive", study_figures.prior_predictive, ("response",)),
-        ("curves", study_figures.curves, ("x", "y")),
-    ):
-        found = {label: analysis[key] for label, analysis in analyses.items() if analysis.get(key)}
-        for kind in dict.fromkeys(tuple(item[axis] for axis in axes) for item in found.values()):
-            alike = [
-                label for label, item in found.items() if tuple(item[axis] for axis in axes) == kind
-            ]
-            yield draw(
-                {
-                    alike[i]: found[alike[i]]
-                    for i in np.unique(np.linspace(0, len(alike) - 1, 7).astype(int))
-                }
-            )
+    analyses = {", ".join(p.settings.values()): p.run.analysis for p in sweep.points if p.run}
+    priors = {label: x for label, own in analyses.items() if (x := own.get("prior_predictive"))}
+    curves = {label: own["curves"] for label, own in analyses.items() if own.get("curves")}
+    yield from map(study_figures.prior_predictive, _alike(priors, lambda x: x["response"]))
+    yield from map(study_figures.curves, _alike(curves, lambda x: (x["x"], x["y"])))
 
 
 def sweep_page(sweep: Sweep) -> str:

@@ -3,7 +3,15 @@
 from harness.records.run import RunRecord
 from harness.records.sweep import Sweep, titled_effects
 from harness.report import findings
-from harness.report.tables import TextTable, gradient_time, headline, interval, number, speed_text
+from harness.report.tables import (
+    NOTHING,
+    TextTable,
+    gradient_time,
+    headline,
+    interval,
+    number,
+    speed_text,
+)
 
 
 def points(sweep: Sweep, most: int) -> TextTable:
@@ -77,7 +85,7 @@ def side_by_side(sweep: Sweep) -> TextTable:
         if p.run and p.run.result["spec"]
     }
     if len({run.result["model"] for run in runs.values()}) < 2 or len(runs) > 12:
-        return TextTable("", [], [])
+        return NOTHING
     cells: dict[str, dict[str, dict[str, str]]] = {"terms": {}, "effects": {}, "statistics": {}}
     for title, run in runs.items():
         rows = run.estimates().to_dict("index")
@@ -89,7 +97,7 @@ def side_by_side(sweep: Sweep) -> TextTable:
             cells["effects"].setdefault(label, {})[title] = (
                 f"{number(e['mean'], 0.1)} ({number(e['sd'], 0.1)})"
             )
-        for name, value in (run.analysis.get("classical") or {}).get("statistics", {}).items():
+        for name, value in findings.statistics(run).items():
             cells["statistics"].setdefault(name, {})[title] = findings.statistic(name, value)
     body = [
         [label, *(row.get(title, "") for title in runs)]
@@ -111,8 +119,13 @@ def leave_one_out(sweep: Sweep) -> TextTable:
             row["point"],
             str(i + 1),
             *(
-                number(row[k], 10)
-                for k in ("elpd", "difference", "difference_error", "effective_parameters")
+                number(x, 10)
+                for x in (
+                    row["elpd"],
+                    row["difference"],
+                    row["difference_error"],
+                    row["effective_parameters"],
+                )
             ),
             str(row["unreliable_rows"]),
         ]

@@ -26,6 +26,9 @@ class TextTable:
         return bool(self.rows)
 
 
+NOTHING = TextTable("", [], [])
+
+
 def number(value: float | None, like: float | None = None) -> str:
     """Return a number with three digits, or to the place where `like` has its second digit."""
     if value is None or math.isnan(value):

@@ -3,17 +3,20 @@
 import json
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from harness import analysis
 from harness.agreement.posterior import Posterior, Variable
 from harness.configs import loading
 from harness.configs.checking import read_settings
+from harness.formats.findings import Findings
 from harness.model.evaluate import constrain
 from harness.model.simulate import outputs
 from harness.optimize.stable import stabilised
 from harness.records.run import to_json
 from tests.support import problem
 
+_FINDINGS = TypeAdapter(Findings)
 SETTINGS = loading.default_settings("tuned", ["emcee"])
 
 
@@ -31,4 +34,6 @@ def analysed(config, frame, seed=0, count=200, spread=0.3, **settings):
     posterior = Posterior.of({v: x[None, None] for v, x in values.items()}, None, False)
     chosen = read_settings(loading.merged(SETTINGS, settings))
     found = analysis.analyse(built, requests, stabilised(model), posterior, chosen)
-    return json.loads(to_json(found)), {v.label: x for v, x in values.items()}
+    stored = json.loads(to_json(found))
+    _FINDINGS.validate_python(stored, strict=True)
+    return stored, {v.label: x for v, x in values.items()}

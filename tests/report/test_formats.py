@@ -4,6 +4,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 import harness
+from harness.formats.findings import Findings
 from harness.formats.result import Result
 from tests.support import QUICK, ROOT
 
@@ -12,6 +13,7 @@ OLD = ROOT / "tests/reference/format_1"
 
 def assert_typed(run):
     TypeAdapter(Result).validate_python(run.result, strict=True)
+    TypeAdapter(Findings).validate_python(run.analysis, strict=True)
 
 
 def test_a_run_of_format_1_has_the_declared_types():

@@ -1,0 +1,44 @@
+"""Ranks a sweep's points by how well they predict a row that is left out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TypedDict
+
+import numpy as np
+
+from harness.formats.findings import LeaveOneOut, Number
+
+
+class Rank(TypedDict):
+    point: str
+    elpd: Number
+    error: Number
+    effective_parameters: Number
+    unreliable_rows: int
+    # From the best point of its set.
+    difference: float
+    difference_error: float
+
+
+def _rank(point: str, loo: LeaveOneOut, best: LeaveOneOut) -> Rank:
+    own, top = np.array([loo["pointwise"], best["pointwise"]], dtype=float)
+    return {
+        "point": point,
+        "elpd": loo["elpd"],
+        "error": loo["error"],
+        "effective_parameters": loo["effective_parameters"],
+        "unreliable_rows": loo["unreliable_rows"],
+        "difference": (own - top).sum(),
+        "difference_error": math.sqrt(len(own) * (own - top).var()),
+    }
+
+
+def ranked(points: Mapping[str, LeaveOneOut]) -> list[list[Rank]]:
+    """Rank the points within each set whose likelihoods are of the same outcomes."""
+    sets: dict[str, dict[str, float]] = defaultdict(dict)
+    for point, loo in points.items():
+        if loo["elpd"] is not None:
+            sets[loo["outcomes"]][point] = loo["elpd"]
+    orders = [sorted(elpds, key=elpds.__getitem__, reverse=True) for elpds in sets.values()]
+    return [[_rank(point, points[point], points[order[0]]) for point in order] for order in orders]
