@@ -106,7 +106,7 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
     if spec.formula:
         lowering = Lowering(builder, spec.formula)
         lowering.lower()
-        terms, family, link = lowering.columns, lowering.family, lowering.link
+        terms, family, link = lowering.main.columns, lowering.family, lowering.link
         predictor, design_notes = lowering.predictor, lowering.naming.notes
         builder.separate_data_definitions()
     else:

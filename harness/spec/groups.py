@@ -8,7 +8,7 @@ of the centred columns, and lme4's quantities are worked out from them.
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -41,6 +41,13 @@ class _Block:
     columns: list[Column]
     # The reported effects are `unmixing @ sampled`.
     unmixing: Array
+    # The prefix of the predictor's names.
+    within: str
+
+    @property
+    def written(self) -> list[str]:
+        """The names of the effects that are reported."""
+        return [self.within + column.name for column in self.columns]
 
     def is_moved(self, j: int) -> bool:
         return bool(np.count_nonzero(self.unmixing[j]) > 1)
@@ -48,7 +55,7 @@ class _Block:
     @property
     def names(self) -> list[str]:
         """The names of the effects that are sampled."""
-        return [c.name + "_at_mean" * self.is_moved(j) for j, c in enumerate(self.columns)]
+        return [name + "_at_mean" * self.is_moved(j) for j, name in enumerate(self.written)]
 
     def recipe(self, j: int) -> Matrix:
         """Return the column of an effect that is sampled."""
@@ -63,6 +70,7 @@ class Grouping:
         self.naming, self.builder, self.inputs = naming, naming.builder, naming.builder.inputs
         self.axis, self.rows, self.group, self.prefix = axis, rows, group, slug(group.text)
         self._blocks: list[_Block] = []
+        self._matrix = f"cor_{self.prefix}_{naming.prefix}".removesuffix("_")
 
     def add(self, term: Node) -> None:
         columns = self.builder.columns
@@ -85,12 +93,17 @@ class Grouping:
 
     def _block(self, design: list[Column]) -> _Block:
         """Centre the columns, unless a stated prior is about something that this would change."""
-        plain, columns = _Block(design, np.eye(len(design))), self.builder.columns
+        plain, columns = (
+            _Block(design, np.eye(len(design)), self.naming.prefix),
+            self.builder.columns,
+        )
         if len(design) == 1:
             return plain
         values = [column.values(columns, self.rows) for column in design]
-        block = _Block(design, Basis.of(design, values, columns, self.rows).centred.unmixing)
-        changed = {f"cor_{self.prefix}"} | (self._reported(plain) - self._reported(block))
+        block = replace(
+            plain, unmixing=Basis.of(design, values, columns, self.rows).centred.unmixing
+        )
+        changed = {self._matrix} | (self._reported(plain) - self._reported(block))
         return plain if changed & {*self.naming.stated, *self.naming.mentioned} else block
 
     def _reported(self, block: _Block) -> set[str]:
@@ -131,8 +144,8 @@ class Grouping:
     def _correlation(self, names: list[str]) -> Correlation:
         key = f"cor_{self.prefix}"
         aliases = [f"{key}_{names[0]}_{names[1]}"] * (len(names) == 2)
-        prior = self.naming.claim(*aliases) or self.naming.claim(key)
-        prior = prior or self.naming.default(key, CORRELATION_PRIOR)
+        prior = self.naming.claim(*aliases) or self.naming.claim(self._matrix)
+        prior = prior or self.naming.default(self._matrix, CORRELATION_PRIOR)
         return Correlation(self.builder, key, names, prior)
 
     def _effects(self, block: _Block, sizes: Array, defaults: Defaults) -> list[Expr]:
@@ -178,12 +191,12 @@ class Grouping:
         root = correlation.cholesky
         loadings: list[list[Expr]] = []
         reported = list(sds)
-        for j, column in enumerate(block.columns):
+        for j, own in enumerate(block.written):
             weights = {k: float(w) for k, w in enumerate(block.unmixing[j]) if w}
             loadings.append(
                 [
                     define(
-                        f"{prefix}_{column.name}_loading",
+                        f"{prefix}_{own}_loading",
                         total([w * sds[k] * root[k][m] for k, w in weights.items() if k >= m]),
                     )
                     for m in range(max(weights) + 1)
@@ -191,14 +204,14 @@ class Grouping:
             )
             if block.is_moved(j):
                 reported[j] = call("sqrt", total([x**2 for x in loadings[j]]))
-                self._report(name(f"sd_{prefix}_{column.name}"), reported[j], follows)
+                self._report(name(f"sd_{prefix}_{own}"), reported[j], follows)
                 effect = total([w * effects[k] for k, w in weights.items()])
-                self._report(name(f"{prefix}_{column.name}"), effect, follows)
-        for j, later in enumerate(block.columns):
-            for i, column in enumerate(block.columns[:j]):
+                self._report(name(f"{prefix}_{own}"), effect, follows)
+        for j, later in enumerate(block.written):
+            for i, own in enumerate(block.written[:j]):
                 if block.is_moved(i) or block.is_moved(j):
                     covariance = total(
                         [a * b for a, b in zip(loadings[i], loadings[j], strict=False)]
                     )
                     value = covariance / (reported[i] * reported[j])
-                    self._report(name(f"cor_{prefix}_{column.name}_{later.name}"), value, follows)
+                    self._report(name(f"cor_{prefix}_{own}_{later}"), value, follows)

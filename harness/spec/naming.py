@@ -1,5 +1,8 @@
 """The names and priors of a formula's parameters."""
 
+from __future__ import annotations
+
+import copy
 from dataclasses import replace
 
 from harness.model.expressions import Expr
@@ -21,6 +24,19 @@ class Naming:
         # What the reader should know about the design.
         self.notes: list[str] = []
         self._shown: dict[Node, str] = {}
+        # What begins the names of one predictor's coefficients, as in sigma_Intercept.
+        self.prefix = ""
+
+    def within(self, parameter: str) -> Naming:
+        """Return a view for the predictor of another parameter. It shares all but the prefix."""
+        view = copy.copy(self)
+        view.prefix = f"{parameter}_"
+        return view
+
+    @property
+    def shared(self) -> str:
+        """The name under which one prior is stated for all of a predictor's slopes."""
+        return f"{self.prefix}coefficients"
 
     def name(self, wish: str) -> str:
         self.names.add(name := unused(wish, {*self.names, *self.spec.prior, *self.spec.define}))

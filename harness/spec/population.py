@@ -28,7 +28,6 @@ from harness.spec.recipes import Column, Matrix
 from harness.spec.syntax import Node
 from harness.spec.vocabulary import CONSTANTS
 
-SHARED_PRIOR = "coefficients"
 # A product of variables this far from their origins may look aliased from rounding alone.
 _TOO_REMOTE = 1e10
 # Past this, the square of the design's condition number uses up a double's digits.
@@ -55,16 +54,17 @@ def identified(
     held: dict[int, str] = {}
     for j, others in basis.aliases.items():
         column = design[j]
-        prior = naming.claim(column.name, column.label) or naming.claim(SHARED_PRIOR)
+        name, label = naming.prefix + column.name, naming.prefix + column.label
+        prior = naming.claim(name, label) or naming.claim(naming.shared)
         if not values[j].any():
-            empty[j] = column.label
+            empty[j] = label
         elif basis.remoteness[j] > _TOO_REMOTE:
             raise column.parts[0][0].error(
                 f"{column.label} is so far from 0 that rounding hides whether it adds anything. "
                 + _CENTRE
             )
         else:
-            cause = f"{column.label} (aliased with {listed([design[k].label for k in others], 4)})"
+            cause = f"{label} (aliased with {listed([design[k].label for k in others], 4)})"
             (held if prior and not prior.is_call("flat", "half_flat") else dropped)[j] = cause
     for found, sentence in (
         (empty, "Dropped {}: 0 in every row."),
@@ -94,9 +94,9 @@ class Population:
         self.names: list[str] = []
         self._labels: list[str] = []
         for column in basis.columns:
-            self.names.append(name := naming.name(column.name))
-            is_taken = column.label != name and column.label in naming.names
-            self._labels.append(f"`{column.label}`" if is_taken else column.label)
+            self.names.append(name := naming.name(naming.prefix + column.name))
+            label = naming.prefix + column.label
+            self._labels.append(f"`{label}`" if label != name and label in naming.names else label)
         self._has_intercept = not basis.columns[0].parts
         if self._has_intercept:
             self._labels[0] = self.names[0]
@@ -110,7 +110,7 @@ class Population:
         singles: dict[int, Node] = {}
         by_tier: dict[int, dict[int, Node]] = {}
         for j, name in list(enumerate(self.names))[self._has_intercept :]:
-            stated = naming.claim(name, self._labels[j]) or naming.claim(SHARED_PRIOR)
+            stated = naming.claim(name, self._labels[j]) or naming.claim(naming.shared)
             prior = stated or self._default(j)
             if name in naming.mentioned or (family := self._family(prior)) is None:
                 singles[j] = prior
@@ -142,7 +142,7 @@ class Population:
             return None
         if all(n.value in {*self.naming.spec.prior, *CONSTANTS} for n in prior.free_names()):
             return distribution.name
-        return "" if prior is self.naming.stated.get(SHARED_PRIOR) else None
+        return "" if prior is self.naming.stated.get(self.naming.shared) else None
 
     def _default(self, j: int) -> Node:
         centred, (means, sds), name = self.basis.centred, self.defaults.coefficients, self.names[j]
@@ -175,8 +175,9 @@ class Population:
         """Add the coefficients that share a family of priors, as one vector."""
         builder, inputs = self.builder, self.inputs
         members = [self.basis.columns[j] for j in priors]
-        dim = inputs.dimension("term", tuple(column.label for column in members))
-        name = inputs.claim(unused("beta", self.naming.names | inputs.taken))
+        prefix = self.naming.prefix
+        dim = inputs.dimension(f"{prefix}term", tuple(column.label for column in members))
+        name = inputs.claim(unused(f"{prefix}beta", self.naming.names | inputs.taken))
         first = next(iter(priors.values()))
         if builder.is_data(first):
             each = [laws.law_of(builder, prior, None, None, []) for prior in priors.values()]
@@ -201,7 +202,7 @@ class Population:
             builder.makers[member] = partial(
                 builder.element, vector, position, f"{member}_position"
             )
-        matrix = inputs.declare("X", Matrix(tuple(members)), self.axis, dim)
+        matrix = inputs.declare(f"{prefix}X", Matrix(tuple(members)), self.axis, dim)
         self._added.append((list(priors), vector, matrix.name))
         return Product((self.axis.dim,), matrix.name, vector)
 
