@@ -20,6 +20,7 @@ from harness.arrays import Array, Values
 from harness.data.cells import TRUTH
 from harness.errors import InputError, listed
 from harness.model.evaluate import Scope, evaluate
+from harness.model.expressions import Expr
 from harness.model.tree import Parameter
 from harness.spec.build import Problem
 from harness.spec.columns import Columns
@@ -39,13 +40,10 @@ class Scenario:
 
 
 class Predictor:
-    def __init__(self, problem: Problem, argument: str) -> None:
+    def __init__(self, problem: Problem, mean: Expr) -> None:
         self.problem, self.likelihood = problem, problem.model.likelihoods[0]
-        self.model, self.mean = (
-            alone(problem.model, self.likelihood),
-            self.likelihood.law.named[argument],
-        )
-        self.variables = Variables(problem, argument)
+        self.model, self.mean = alone(problem.model, self.likelihood), mean
+        self.variables = Variables(problem)
         self._reads = self.model.reads(self.mean)
         self._upstream = group_effects.above(self.model, self._reads)
 
@@ -53,10 +51,9 @@ class Predictor:
     def of(cls, problem: Problem) -> Predictor | None:
         """Return the first likelihood's predictor; for a binomial, that of one trial."""
         for likelihood in problem.model.likelihoods[:1]:
-            law, is_observed = likelihood.law, np.any(trials_of(problem.model))
-            argument = next((name for name, x in law.named.items() if x is law.mean), None)
-            if argument and is_observed and law.named[argument].dim:
-                return cls(problem, argument)
+            mean = likelihood.law.mean
+            if mean and mean.dim and np.any(trials_of(problem.model)):
+                return cls(problem, mean)
         return None
 
     def _refusal(self, problem: str) -> InputError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,9 @@ import numpy as np
 
 from harness.analysis.rows import with_trials
 from harness.arrays import Array
+from harness.model.distributions import WRITABLE
+from harness.model.expressions import Ref, names_in
+from harness.model.law import Law
 from harness.spec import laws
 from harness.spec.build import Problem
 from harness.spec.syntax import COMPARISONS, Node
@@ -22,15 +26,25 @@ def _inside(nodes: Iterable[Node]) -> list[Node]:
     return found
 
 
+def _setting_the_mean(node: Node, law: Law) -> Node:
+    """Return a written law, with only the arguments that its expected value depends on."""
+    given = {key: x for key, x in node.keywords.items() if key != "where"}
+    if not node.is_call(*WRITABLE) or law.truncated:
+        return replace(node, keywords=given)
+    distribution, given = laws.written(node, ["where"])
+    assert distribution.mean is not None
+    read = names_in(distribution.mean(*(Ref((), name) for name in distribution.arguments)))
+    return replace(node, children=(), keywords={key: x for key, x in given.items() if key in read})
+
+
 class Variables:
-    def __init__(self, problem: Problem, argument: str) -> None:
-        """`argument` names the first likelihood's argument that is its expected value."""
+    def __init__(self, problem: Problem) -> None:
         self.problem, self.columns, spec = problem, problem.columns, problem.spec
         if spec.formula:
             self._root, self.where = spec.formula.children[1], None
         else:
-            given = laws.written(next(iter(spec.likelihood.values())), ["where"])[1]
-            self._root, self.where = given[argument], given.get("where")
+            node, law = next(iter(spec.likelihood.values())), problem.model.likelihoods[0].law
+            self._root, self.where = _setting_the_mean(node, law), node.keywords.get("where")
         # A group's columns reach the response through the prior of its effects too.
         grouped = {name: x for name, x in spec.parameters.items() if "by" in x.keywords}
         self._meanings = spec.define | ({} if spec.formula else grouped)

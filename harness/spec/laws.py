@@ -1,10 +1,13 @@
 """Turns a written distribution into a Law, and checks it against its arguments and data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from harness.errors import suggestion
 from harness.model.dimensions import along
 from harness.model.distributions import BINARY, REAL, WRITABLE, Distribution, Domain
+from harness.model.distributions.nesting import CannotNest
 from harness.model.evaluate import evaluate
 from harness.model.expressions import Expr, Ref, call, names_in, number
 from harness.model.law import Law
@@ -12,16 +15,26 @@ from harness.model.tree import Factor, Likelihood, Parameter
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.syntax import Node, bind
+from harness.spec.wrappers import WRAPPERS, Wrapping
 
 _TRUNCATION = ["lower", "upper"]
+NAMES = (*WRITABLE, *WRAPPERS)
 
 
 def written(node: Node, extra: list[str]) -> tuple[Distribution, dict[str, Node]]:
-    if node.kind != "call" or node.value not in WRITABLE:
-        hint = suggestion(node.value, WRITABLE) if node.kind == "call" else ""
+    """Return a law that wraps no other, and its arguments by name."""
+    if node.is_call(*WRAPPERS):
+        raise node.error(f"{node.value}() cannot be used here. Write the model out.")
+    if not node.is_call(*WRITABLE):
+        hint = suggestion(node.value, NAMES) if node.kind == "call" else ""
         raise node.error(f"expected a distribution, such as normal(0, 1).{hint}")
     distribution = WRITABLE[node.value]
     return distribution, bind(node, list(distribution.arguments), [], [*_TRUNCATION, *extra])
+
+
+def keyword(node: Node, name: str) -> Node | None:
+    """Return a law's `by` or `where`."""
+    return (node.keywords if node.is_call(*WRAPPERS) else written(node, [name])[1]).get(name)
 
 
 def fixed(builder: Builder, expr: Expr) -> np.ndarray | None:
@@ -52,21 +65,29 @@ def law_of(
     builder: Builder, node: Node, axis: Axis | None, owner: str | None, extra: list[str]
 ) -> Law:
     """Compile a distribution. If it is the prior of `owner`, its numbers become inputs."""
-    distribution, given = written(node, extra)
-    compiled = {
-        name: _argument(
-            builder,
-            given[name],
-            axis,
-            domain,
-            f"the {name} of {distribution.name}",
-            owner and f"{owner}_{name}",
-        )
-        for name, domain in (distribution.arguments | dict.fromkeys(_TRUNCATION, REAL)).items()
-        if name in given
-    }
-    arguments = tuple(compiled[name] for name in distribution.arguments)
-    law = Law(distribution, arguments, compiled.get("lower"), compiled.get("upper"))
+
+    def argument(given: Node, name: str, domain: Domain) -> Expr:
+        role = f"the {name} of {node.value}"
+        return _argument(builder, given, axis, domain, role, owner and f"{owner}_{name}")
+
+    def inner(given: Node) -> Law:
+        return law_of(builder, given, axis, owner, []).folded()
+
+    if node.is_call(*WRAPPERS):
+        given = node.keywords
+        own = {name: x for name, x in given.items() if name not in (*_TRUNCATION, *extra)}
+        wrapping = Wrapping(replace(node, keywords=own), builder, axis, inner, argument)
+        try:
+            law = WRAPPERS[node.value](wrapping)
+        except CannotNest as error:
+            raise node.error(str(error)) from None
+    else:
+        distribution, given = written(node, extra)
+        domains = distribution.arguments.items()
+        law = Law(distribution, tuple(argument(given[name], name, x) for name, x in domains))
+    compiled = {name: argument(given[name], name, REAL) for name in _TRUNCATION if name in given}
+    law = replace(law, lower=compiled.get("lower"), upper=compiled.get("upper"))
+    distribution = law.distribution
     if law.truncated and distribution.having("lowest"):
         raise node.error(f"{distribution.name} has bounds of its own: set `low` and `high`.")
     support = distribution.support
@@ -138,6 +159,8 @@ def complete(builder: Builder, law: Law, node: Node, owner: str, dim: str | None
 def add_parameter(builder: Builder, name: str, law: Law, node: Node, dim: str | None) -> Expr:
     if law.distribution.support.whole:
         raise node.error("a parameter must be continuous: these samplers cannot draw counts.")
+    if law.distribution.has_atom:
+        raise node.error("a parameter must be continuous: these samplers cannot draw an exact 0.")
     complete(builder, law, node, name, dim)
     return builder.add_parameter(Parameter(name, along(dim), law))
 

@@ -3,7 +3,6 @@
 from functools import partial
 
 from harness.model.dimensions import along
-from harness.model.distributions import WRITABLE
 from harness.model.expressions import Expr, Ref
 from harness.model.law import Law
 from harness.model.tree import Quantity
@@ -19,7 +18,7 @@ def declare_parameters(builder: Builder, parameters: dict[str, Node]) -> None:
     joint: dict[str, tuple[Correlation, Node | None]] = {}
 
     def make(name: str, node: Node) -> Expr:
-        by = laws.written(node, ["by"])[1].get("by")
+        by = laws.keyword(node, "by")
         axis = builder.inputs.group(by) if by else None
         dim = axis.dim if axis else None
         law = laws.law_of(builder, node, axis, name, ["by"])
@@ -60,7 +59,7 @@ def add_likelihoods(builder: Builder) -> None:
     for key, node in builder.spec.likelihood.items():
         known = builder.columns.knows(key) and "`" not in key
         response = parse(f"`{key}`" if known else key, builder.spec.place("likelihood"))
-        axis = builder.inputs.rows(key, laws.written(node, ["where"])[1].get("where"))
+        axis = builder.inputs.rows(key, laws.keyword(node, "where"))
         law = laws.law_of(builder, node, axis, None, ["where"])
         laws.add_likelihood(builder, response, law, node, axis)
 
@@ -79,7 +78,7 @@ def add_reported(builder: Builder) -> None:
     def make(name: str, node: Node) -> Expr:
         axis = builder.natural_axis(node)
         source: Expr | Law
-        if node.is_call(*WRITABLE):
+        if node.is_call(*laws.NAMES):
             source = laws.law_of(builder, node, axis, name, ["by"])
             if source.distribution.draw is None:
                 raise node.error("nothing can be drawn from an improper distribution.")

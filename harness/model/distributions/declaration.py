@@ -106,6 +106,11 @@ class Distribution:
         is_simple = self.support is REAL and self.is_elementwise and not self.parts
         return is_simple and len(self.having("location", "scale")) == 2
 
+    @cached_property
+    def has_atom(self) -> bool:
+        """Whether it adds zeros of its own to another law's values."""
+        return self.nesting in ("zero_inflated", "hurdle") or any(x.has_atom for x in self.parts)
+
     @property
     def is_improper(self) -> bool:
         return self.draw is None and not self.signature

@@ -1,0 +1,38 @@
+"""The laws that take other laws as arguments, as in zero_inflated(poisson(rate), zi)."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from harness.model.distributions import PROBABILITY, Distribution, Domain, nesting
+from harness.model.expressions import Expr
+from harness.model.law import Law
+from harness.spec.builder import Builder
+from harness.spec.inputs import Axis
+from harness.spec.syntax import Node, bind
+
+
+class Wrapping(NamedTuple):
+    """A wrapper's call, less the keywords that any law takes, and the means to compile it."""
+
+    node: Node
+    builder: Builder
+    axis: Axis | None
+    # Compiles an inner law, with any bounds folded into its distribution.
+    law: Callable[[Node], Law]
+    # Compiles an argument of the wrapper's own, given its name and its domain.
+    argument: Callable[[Node, str, Domain], Expr]
+
+
+def _with_zeros(wrap: Callable[[Distribution], Distribution], share: str, call: Wrapping) -> Law:
+    given = bind(call.node, ["law", share], [], [])
+    inner = call.law(given["law"])
+    own = call.argument(given[share], share, PROBABILITY)
+    return Law(wrap(inner.distribution), (*inner.arguments, own))
+
+
+# Each may raise `CannotNest`, which is then reported at its call.
+WRAPPERS: dict[str, Callable[[Wrapping], Law]] = {
+    "zero_inflated": partial(_with_zeros, nesting.zero_inflated, "zi"),
+    "hurdle": partial(_with_zeros, nesting.hurdle, "hu"),
+}
