@@ -78,5 +78,6 @@ def flattened(model: Model, is_spelled: Callable[[Likelihood], bool]) -> Model:
 
 
 def _is_worth_naming(node: Expr) -> bool:
-    """A repetition costs nothing where it stands."""
-    return isinstance(node, Call) or (isinstance(node, Op) and node.operation not in SPREADS)
+    """A repetition, or another shape, costs nothing where it stands."""
+    is_free = isinstance(node, Op) and node.operation in (*SPREADS, "reshape")
+    return isinstance(node, Call | Op) and not is_free

@@ -36,7 +36,11 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
         return call(f"{target}pm.{family}", [f'"{name}"', *filter(None, [arguments[:-1]]), *extra])
 
     def _potential(self, name: str, term: Expr) -> str:
-        return call("pm.Potential", [f'"{name}"', self.expr(term)])
+        # A potential renames the variable that it is given, so it needs one of its own.
+        text = self.expr(term)
+        return call(
+            "pm.Potential", [f'"{name}"', f"pt.sum({text})" if text.isidentifier() else text]
+        )
 
     def _log_density(self, law: Law, x: Expr) -> str:
         if own := self.native(law):
