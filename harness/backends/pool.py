@@ -41,7 +41,9 @@ def _environment(backend: str, scratch: str) -> dict[str, str]:
 class Worker:
     def __init__(self, backend: str, kind: str = "runner") -> None:
         self.backend = backend
-        self._scratch = tempfile.mkdtemp(prefix="ppl-harness-")
+        # A sampler's command line may take a path with a comma for a list of files.
+        parent = "/tmp" if "," in tempfile.gettempdir() else None
+        self._scratch = tempfile.mkdtemp(prefix="ppl-harness-", dir=parent)
         self._log = Path(self._scratch) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from dataclasses import replace
 
 import numpy as np
@@ -69,6 +70,8 @@ def test_a_stock_run_calls_the_library_and_reads_its_settings_back(
     if backend == "numpyro":
         # It calls `MCMC` to compile it.
         monkeypatch.setenv("PPL_HARNESS_CACHE", str(tmp_path / "cache"))
+    (scratch := tmp_path / "a=1,b (2)").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     calls = spy(entry)
     # Other tests have compiled this model.
     config = MODEL if case == "cmdstan" else BOUNDED

@@ -6,11 +6,9 @@ from harness.arrays import Values
 from harness.backends import nearby
 from harness.backends.protocol import (
     Batch,
-    Densities,
     Loader,
     Plan,
     Port,
-    Probe,
     imported_files,
     stacked,
 )
@@ -26,16 +24,6 @@ class PyMCPort(StockRunner):
 
     def files(self) -> list[str]:
         return imported_files()
-
-    def log_density(self, probe: Probe) -> Densities | None:
-        # PyMC will not copy a model that has starting values, and the density needs none.
-        starts = self._model.rvs_to_initial_values
-        kept = dict(starts)
-        starts.update(dict.fromkeys(kept))
-        try:
-            return super().log_density(probe)
-        finally:
-            starts.update(kept)
 
     def sample(self, plan: Plan) -> Batch:
         batch = super().sample(plan)

@@ -1,6 +1,5 @@
 """Samples a PyMC model with `pm.sample`."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.model.transform.conditioning import remove_value_transforms
@@ -28,18 +28,41 @@ def interpreted(inputs: list[Any], outputs: list[Any]) -> Callable[..., list[Any
     return function
 
 
+def _copied(model: pm.Model, change: Callable[[pm.Model], pm.Model]) -> pm.Model:
+    """PyMC will not copy a model that has starting values, so the copy has none."""
+    starts = model.rvs_to_initial_values
+    kept = dict(starts)
+    starts.update(dict.fromkeys(kept))
+    try:
+        return change(model)
+    finally:
+        starts.update(kept)
+
+
+def _frozen(model: pm.Model) -> pm.Model:
+    """Turn data into constants. nutpie takes a minute over a dozen `pm.Data`, in every call."""
+    starts = {
+        x.name: start for x, start in model.rvs_to_initial_values.items() if start is not None
+    }
+    # A symbolic start belongs to the graph of the original.
+    if not model.data_vars or any(isinstance(x, pt.TensorVariable) for x in starts.values()):
+        return model
+    try:
+        frozen = _copied(model, freeze_dims_and_data)
+    except (NotImplementedError, ValueError):
+        return model
+    for name, start in starts.items():
+        frozen.set_initval(frozen[name], start)
+    return frozen
+
+
 class StockRunner:
     compiled = True
 
     def __init__(self, program: Program, plan: Plan, notify: Notify) -> None:
         self.program, self.versions = program, sampling.VERSIONS
         self._sampler = program.options.get("sampler", "nutpie")
-        self._model = sampling.model_of(program)
-        # nutpie takes a minute over a dozen `pm.Data`, in every call. A model that PyMC cannot
-        # copy, such as one with starting values, stays as it is.
-        if self._model.data_vars:
-            with contextlib.suppress(NotImplementedError, ValueError):
-                self._model = freeze_dims_and_data(self._model)
+        self._model = _frozen(sampling.model_of(program))
         # Some of what `pm.sample` times as sampling is compiled on first use. This caches it.
         rehearsal = replace(plan, chains=1, cores=1, draws=1, warmup=1, thin=1, max_depth=1)
         sampling.sample(self._model, rehearsal, self._sampler, None)
@@ -74,7 +97,7 @@ class StockRunner:
         return Densities.of(function, probe)
 
     def _at_values(self, probe: Probe) -> Densities | None:
-        model = remove_value_transforms(self._model)
+        model = _copied(self._model, remove_value_transforms)
         density, values = model.logp(jacobian=False), dict(probe.values)
         # A generated program may write a transform out, from a flat variable. That is undone too.
         for value in (x for x in model.deterministics if x.name in probe.free):
