@@ -9,7 +9,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: fit             # fit, export, report or count_hmda
+task: fit             # fit, predict, export, report or count_hmda
 seed: 0
 cores: null           # null: as many as this process may use
 time_limit: 3600      # seconds of sampling for each backend; null for no limit
@@ -32,7 +32,23 @@ check:
     quantile: 0.2     # posterior sds
     correlation: 0.1
 
-run: null             # task=report: the stored run or sweep to report on again
+run: null             # the stored run for task=predict, or the run or sweep for task=report
+
+predict:              # task=predict
+  data: null          # the new rows
+  groups: fitted      # fitted, new or none
+  keep: []            # columns to copy beside the predictions
+  keep_draws: false   # also write the draws
+  draws: null         # null: 4,000, or fewer for a long table
+  backend: null       # null: the first that converged
+  response: null      # null: the first likelihood's
+  sheet: null
+  decimal: null
+  effects: []         # these four are as under a model's `analysis`
+  predictions: {}
+  contrasts: {}
+  curves: {}
+  average: both       # means, rows or both
 
 hmda:                 # task=count_hmda
   files: null         # a loan-level file or a glob, plain or zipped

@@ -59,6 +59,20 @@ def _frame(law: Law, scope: Scope) -> tuple[Any, Any]:
     return value("location", 0), value("scale", 1) / value("rate", 1)
 
 
+def distance(parameter: Parameter, scope: Scope) -> Array:
+    """Return how far a parameter lies from its prior's centre, in units of its scale."""
+    x, (loc, scale) = scope[parameter.name], _frame(parameter.law, scope)
+    return np.asarray(
+        ((np.log(x) if parameter.law.distribution.is_logarithmic else x) - loc) / scale
+    )
+
+
+def placed(parameter: Parameter, scope: Scope, distance: Array | float) -> Array:
+    loc, scale = _frame(parameter.law, scope)
+    x = np.asarray(loc + scale * distance)
+    return np.exp(x) if parameter.law.distribution.is_logarithmic else x
+
+
 def moved(
     model: Model, moving: list[Parameter], draws: Values, inputs: Values, new: Values
 ) -> dict[str, Array]:
@@ -68,13 +82,8 @@ def moved(
     """
     fitted, changed = Scope(model, draws), Scope(model, {**draws, **inputs})
     for parameter in moving:
-        name, law = parameter.name, parameter.law
-        is_log = law.distribution.is_logarithmic
-        if (distance := new.get(name)) is None:
-            loc, scale = _frame(law, fitted)
-            distance = ((np.log(draws[name]) if is_log else draws[name]) - loc) / scale
-        loc, scale = _frame(law, changed)
-        changed[name] = np.exp(loc + scale * distance) if is_log else loc + scale * distance
+        own = new[parameter.name] if parameter.name in new else distance(parameter, fitted)
+        changed[parameter.name] = placed(parameter, changed, own)
     return {parameter.name: changed[parameter.name] for parameter in moving}
 
 

@@ -46,7 +46,16 @@ def _names(given: Any, known: Mapping[str, str], place: str) -> list[str]:
     return [known[choice(item, known, place)] for item in items]
 
 
-def _quantities(predictor: Predictor, given: Mapping[str, Any], place: str) -> list[Quantity]:
+def predictor_for(problem: Problem, place: str) -> Predictor:
+    if (predictor := Predictor.of(problem)) is None:
+        raise InputError(
+            f"{place}: predictions need a first likelihood with a p, a mean or a loc that"
+            " varies by row."
+        )
+    return predictor
+
+
+def quantities_of(predictor: Predictor, given: Mapping[str, Any], place: str) -> list[Quantity]:
     variables = {name: name for name in predictor.variables.nodes}
     found = [
         Quantity("prediction", title, (check_keys(x, variables, f"{place}.predictions.{title}"),))
@@ -65,7 +74,7 @@ def _quantities(predictor: Predictor, given: Mapping[str, Any], place: str) -> l
     return found
 
 
-def _curves(predictor: Predictor, given: Any, place: str) -> Mapping[str, str]:
+def curves_of(predictor: Predictor, given: Any, place: str) -> Mapping[str, str]:
     curves, variables = check_keys(given, ("x", "by"), place), predictor.variables
     if curves:
         x, by = choice(curves.get("x"), variables.numeric, f"{place}.x"), curves.get("by")
@@ -110,14 +119,10 @@ def read_requests(problem: Problem) -> Requests:
     predictor, quantities = Predictor.of(problem), []
     curves: Mapping[str, str] = {}
     if any(given.get(key) for key in ("effects", "predictions", "contrasts", "curves")):
-        if predictor is None:
-            raise InputError(
-                f"{place}: predictions need a first likelihood with a p, a mean or a loc that"
-                " varies by row."
-            )
+        predictor = predictor or predictor_for(problem, place)
         with np.errstate(all="ignore"):
-            quantities = _quantities(predictor, given, place)
-            curves = _curves(predictor, given.get("curves"), f"{place}.curves")
+            quantities = quantities_of(predictor, given, place)
+            curves = curves_of(predictor, given.get("curves"), f"{place}.curves")
     interest = _names(spec.config.get("interest"), scalars, spec.place("interest"))
     watched = interest or list(dict.fromkeys(scalars.values()))
     return Requests(

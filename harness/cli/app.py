@@ -41,7 +41,7 @@ def _start_a_worker(config: DictConfig) -> None:
 def _perform(config: DictConfig) -> int:
     hydra_config = HydraConfig.get()
     if hydra_config.mode == RunMode.RUN:
-        is_fit = config.task not in ("export", "report", "count_hmda")
+        is_fit = config.task not in ("export", "report", "predict", "count_hmda")
         reruns.at_stake[:] = [*reruns.at_stake, Path(hydra_config.runtime.output_dir)] * is_fit
         keys.require_mode(False, [*hydra_config.overrides.hydra, *hydra_config.overrides.task])
         keys.require_read(config.task, hydra_config.overrides.task)

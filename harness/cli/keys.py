@@ -5,17 +5,17 @@ from collections.abc import Iterable
 
 from harness.errors import InputError, listed
 
-TASKS = ("fit", "export", "report", "count_hmda")
+TASKS = ("fit", "export", "report", "predict", "count_hmda")
 # Nobody expects these to change what a task writes, so a script may pass them to every task.
 _RESOURCES = r"(task|cores|time_limit)$"
 _OF_FITS = r"(seed|repeats|sensitivity|check)\b"
 # For each task: the other keys that it takes, and what to tell someone who gave another.
 _READS = {
     "fit": (
-        r"(?!(run|hmda)\b)",
+        r"(?!(run|predict|hmda)\b)",
         (
-            "`run` is for task=report, and `hmda` for task=count_hmda. The output folder is"
-            " hydra.run.dir."
+            "`run` is for task=report and task=predict, `predict` for the latter, and `hmda` for"
+            " task=count_hmda. The output folder is hydra.run.dir."
         ),
     ),
     "export": (
@@ -28,6 +28,10 @@ _READS = {
             "It shows the run as it was stored. To change that, fit again with `--config-dir FOLDER"
             " model=spec`."
         ),
+    ),
+    "predict": (
+        r"(run|seed)$|predict\b",
+        "It takes `run`, `seed`, and the keys under `predict`, such as predict.backend.",
     ),
     "count_hmda": (
         rf"hmda($|\.(files|by|races|definition)$)|(backend|sampler|loo)\b|{_OF_FITS}",

@@ -14,7 +14,9 @@ from harness.folders.output import Occupied, Output, held
 
 LEDGER = ".jobs"
 SWEEP_FILES = ("sweep.csv", "report.html", "sweep.json")
-_ONLY_LOOKING = re.compile(r"task=(export|report|count_hmda)$|--(cfg|info|help|hydra-help)|-[cih]$")
+_ONLY_LOOKING = re.compile(
+    r"task=(export|report|predict|count_hmda)$|--(cfg|info|help|hydra-help)|-[cih]$"
+)
 # Folders whose verdict is to go if the command ends before a fit has taken charge of them.
 at_stake: list[Path] = []
 # What the command names as contenders. A stored run among them stays as it is, come what may.

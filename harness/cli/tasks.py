@@ -188,6 +188,10 @@ def perform(given: DictConfig) -> int:
     task = choice(config.pop("task"), keys.TASKS, "task")
     if task == "report":
         return _report_again(config["run"])
+    if task == "predict":
+        from harness.cli import predict
+
+        return predict.perform(config, folder)
     if task == "export":
         _export(_fit_keys(config), folder)
     else:

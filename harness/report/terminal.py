@@ -12,14 +12,18 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.records.run import RunRecord
-from harness.report import findings, tables
+from harness.report import findings, predictions, tables
 from harness.report.tables import TextTable, headline
 from harness.system.progress import Progress
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    import pandas as pd
+
     from harness.records.sweep import Sweep
 
-__all__ = ["Display", "headline", "show_run", "show_sweep"]
+__all__ = ["Display", "headline", "show_predictions", "show_run", "show_sweep"]
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold red", 4: "bold yellow"}
 
 
@@ -97,6 +101,18 @@ def show_run(run: RunRecord) -> None:
     _say(console, [findings.sensitivity_line(run), *tables.caveats(run)])
     _say(console, [f"Verdict: {headline(run)}"], _STYLES[run.exit_status])
     _say(console, [*result["explanation"], f"Results: {run.folder}/report.html"])
+
+
+def show_predictions(
+    rows: pd.DataFrame | None, effects: pd.DataFrame | None, written: list[Path]
+) -> None:
+    console, notes = _console(), []
+    for table, as_text in ((rows, predictions.rows), (effects, predictions.effects)):
+        if table is not None:
+            _show(console, as_text(table))
+            notes += table.attrs["notes"]
+    console.print()
+    _say(console, [*dict.fromkeys(notes), *(f"Results: {path}" for path in written)])
 
 
 def show_sweep(sweep: Sweep) -> None:

@@ -16,6 +16,7 @@ from harness.model.tree import Model
 from harness.spec import singular, written
 from harness.spec.builder import Builder
 from harness.spec.columns import Columns, MissingValues
+from harness.spec.data_functions import State
 from harness.spec.design import Design
 from harness.spec.formula import Lowering
 from harness.spec.reading import read_table
@@ -77,14 +78,20 @@ class Problem:
             )
 
 
-def build(config: Mapping[str, Any], origin: str, frame: pd.DataFrame | None = None) -> Problem:
+def build(
+    config: Mapping[str, Any],
+    origin: str,
+    frame: pd.DataFrame | None = None,
+    learnt: Mapping[str, State] | None = None,
+) -> Problem:
+    """`learnt` is the state of an earlier build on the same table, which is used again."""
     spec = read_spec(config, origin)
     drop = spec.option("missing", ("error", "drop")) == "drop"
     table = read_table(spec, frame)
     kept = np.ones(len(table), dtype=bool)
     while True:
         try:
-            return _lower(spec, Columns(Vocabulary.of(spec), table, kept))
+            return _lower(spec, Columns(Vocabulary.of(spec, learnt), table, kept))
         except MissingValues as gaps:
             kept = kept & ~gaps.where
             if not drop:

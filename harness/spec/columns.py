@@ -24,6 +24,7 @@ _LOGIC: dict[str, Any] = {
     "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal,
     "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
 }  # fmt: skip
+MEND_GAPS = "Fill it in, or set the model's `missing` to drop."
 
 
 class MissingValues(InputError):
@@ -322,7 +323,7 @@ class Columns:
             else:
                 absent = np.isnan(self.table.numbers(header))
             if (where := absent & bad).any():
-                problem = "a value is missing. Fill it in, or set the model's `missing` to drop."
+                problem = f"a value is missing. {MEND_GAPS}"
                 if self.table.source.missing_hint and self.table.is_categorical(header):
                     problem = f"{problem} {self.table.source.missing_hint}"
                 raise MissingValues(str(self.table.error(header, where, problem)), where)

@@ -72,21 +72,27 @@ class Design:
         values = entry.values(columns, rows, levels)
         return one_for_each_level(entry, codes[rows], values, levels[entry.dim])
 
-    def headers(self, names: Iterable[str]) -> list[str]:
-        """Return the columns that these inputs are made from."""
+    def headers(self, names: Iterable[str], with_axes: bool = True) -> list[str]:
+        """Return the columns that these inputs are made from, and that choose their rows."""
         entries, axes = [self.entries[name] for name in names], {**self.conditions, **self.groups}
-        nodes = [x for entry in entries for x in (*entry.recipe.nodes, axes[entry.dim]) if x]
+        nodes = [node for entry in entries for node in entry.recipe.nodes]
+        nodes += filter(None, (axes[entry.dim] for entry in entries if with_axes))
         leaves = dict.fromkeys(x.value for node in nodes for x in self.vocabulary.leaves(node))
         known = {header.casefold() for header in self.codings}
         numbers = self.vocabulary.numbers
         return [x for x in leaves if label_of(x).casefold() in known and x not in numbers]
 
     def data(
-        self, columns: Columns, names: Collection[str] | None = None, growing: Collection[str] = ()
+        self,
+        columns: Columns,
+        names: Collection[str] | None = None,
+        growing: Collection[str] = (),
+        deferred: Collection[str] = (),
     ) -> Data:
         """Return a table's inputs, or those among `names`, once its values are checked.
 
         The groups in `growing` gain the table's new levels. Any other new level is an error.
+        The inputs in `deferred` are only checked.
         """
         wanted = [name for name in self.entries if names is None or name in names]
         by_row = [name for name in wanted if self.entries[name].dim in self.conditions]
@@ -98,7 +104,7 @@ class Design:
             _admit(entry.recipe, columns, rows[entry.dim], levels, growing)
         given = self._given(columns, [x for x in wanted if x not in by_row], levels, growing)
         values: dict[str, Array] = {}
-        for name in wanted:
+        for name in (name for name in wanted if name not in deferred):
             entry = self.entries[name]
             if entry.fitted is None:
                 values[name] = entry.values(columns, rows[entry.dim], levels)

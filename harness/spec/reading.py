@@ -8,7 +8,13 @@ import pandas as pd
 from harness.data import files, totals
 from harness.data.table import Table, label_of
 from harness.errors import InputError, listed
-from harness.spec.schema import Spec
+from harness.spec.schema import Spec, choice
+
+_MARKS = {"point": ".", "comma": ","}
+
+
+def decimal_mark(given: str | None, place: str) -> str | None:
+    return None if given is None else _MARKS[choice(given, _MARKS, place)]
 
 
 def read_table(spec: Spec, frame: pd.DataFrame | None) -> Table:
@@ -23,7 +29,7 @@ def read_table(spec: Spec, frame: pd.DataFrame | None) -> Table:
         return Table(files.from_frame(pd.DataFrame(), "no data"))
     if source.frame.empty:
         raise InputError(f"{source.name} has no rows of data.")
-    decimal = {"point": ".", "comma": ","}.get(spec.option("decimal", ("point", "comma")) or "")
+    decimal = decimal_mark(spec.config.get("decimal"), spec.place("decimal"))
     case = spec.option("letter_case", ("ignore", "keep"))
     table = Table(source, decimal, case)
     policy = spec.option("totals", ("error", "drop", "keep"))

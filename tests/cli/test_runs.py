@@ -169,6 +169,10 @@ def test_the_tutorial(tmp_path):
     for name, estimate in {"sd_Subject_Intercept": 24.74, "sd_Subject_Days": 5.92}.items():
         assert 0 < means[name] - estimate < sds[name]
     assert means["sigma"] == pytest.approx(25.59, rel=0.02)
+    # lme4's predictions for person 308, and for the population.
+    found = pd.read_csv(tmp_path / "first/predictions.csv")
+    assert (abs(found["mean"] - [450.326, 356.078]) < 0.2 * found["sd"]).all()
+    assert found["groups"].tolist() == ["fitted Subject", "new Subject"]
 
 
 def test_help_lists_the_choices_that_hydra_would(tmp_path):

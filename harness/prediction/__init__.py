@@ -1,0 +1,1 @@
+"""Predictions and effects from a finished run, with no refit."""

@@ -1,0 +1,137 @@
+"""A stored run's model, built again from its files, with one contender's draws."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from harness.agreement.posterior import Posterior
+from harness.analysis.draws import gather, thinned
+from harness.arrays import Values
+from harness.errors import InputError, listed
+from harness.model.evaluate import Scope, evaluate
+from harness.model.expressions import Expr
+from harness.model.recovery import is_whole
+from harness.model.tree import Model
+from harness.records.run import RunRecord
+from harness.spec import design_file
+from harness.spec.build import Problem, build
+from harness.spec.design import Design
+from harness.spec.groups import CORRELATION_PRIOR
+from harness.spec.syntax import slug
+
+_SPEC, _TABLE = "model/spec.yaml", "used_columns.parquet"
+
+
+def _refusal(why: str) -> InputError:
+    return InputError(f"This run cannot predict: {why}")
+
+
+def _at_origin(config: dict[str, Any], run: RunRecord) -> dict[str, Any]:
+    """Return the config with correlated effects that hold at 0, as some runs of format 1 have.
+
+    Stating the prior of their correlation does that. No prediction reads that prior.
+    """
+    dims = {item["dim"] for item in run.quantities if item["dim"]}
+    names = {item["name"] for item in run.quantities}
+    if "formula" not in config or any(name.endswith("_at_mean") for name in names):
+        return config
+    keys = [f"cor_{slug(dim)}" for dim in dims]
+    stated = config.get("parameters") or {}
+    own = [key for key in keys if any(name.startswith(f"{key}_") for name in names - {*stated})]
+    return config | {"parameters": dict.fromkeys(own, CORRELATION_PRIOR) | stated}
+
+
+def _with_design(problem: Problem, stored: Design) -> Problem:
+    """Give the model the design that it was fitted with, once that yields the same inputs."""
+    if stored.entries.keys() != problem.design.entries.keys():
+        return problem
+    columns = stored.read(problem.columns.table.source)
+    columns.kept = problem.columns.kept
+    for name, values in stored.data(columns).values.items():
+        own = problem.model.data[name]
+        if values.shape != own.shape or not np.allclose(values, own, rtol=1e-8, atol=1e-10):
+            raise _refusal(f"its files no longer give the input {name!r} that was fitted.")
+    return replace(problem, design=stored)
+
+
+def rebuilt(run: RunRecord) -> Problem:
+    if _SPEC not in run.files:
+        raise _refusal("it has only programs written by hand, and no model of the harness's own.")
+    try:
+        config = yaml.safe_load(run.files[_SPEC])
+        frame = pd.read_parquet(io.BytesIO(run.files[_TABLE])) if _TABLE in run.files else None
+        content = run.files.get(design_file.PATH)
+        design = design_file.loads(content) if content else None
+        # Any summary rows were dropped before the table was stored.
+        config = (config if design else _at_origin(config, run)) | {"totals": "keep"}
+    except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
+        raise _refusal(f"its model's files are damaged: {error}") from error
+    try:
+        problem = build(
+            config, "the run's model", frame, design.vocabulary.learnt if design else {}
+        )
+    except InputError as error:
+        raise _refusal(f"this release does not accept its model. {error}") from None
+    if not problem.model.likelihoods:
+        raise _refusal("its model has no likelihood, so there is no response.")
+    return _with_design(problem, design) if design else problem
+
+
+def _mismatch(model: Model, posterior: Posterior, fitted: set[str]) -> str | None:
+    """Say how some draws differ from those of a model, if they do. `fitted` was sampled."""
+    if lost := sorted(fitted - {item.name for item in model.outputs}):
+        return f"this release builds its model without {listed(lost)}"
+    draws = gather(model, thinned(posterior.named(), 5))
+    if not is_whole(model, draws):
+        return f"the draws lack {listed([p.name for p in model.parameters if p.name not in draws])}"
+    variables, scope = {item.name: item for item in posterior.variables}, Scope(model, draws)
+    for item in (item for item in model.outputs if item.sampled and item.name in variables):
+        own = variables[item.name]
+        is_relabelled = len(item.dims) == 1 and own.coordinates != model.labels[item.dims[0]]
+        if own.label != item.label or is_relabelled:
+            return f"this release gives {item.name} other levels"
+        if isinstance(item.source, Expr) and item.element is None:
+            with np.errstate(all="ignore"):
+                again = evaluate(item.source, scope)
+            if not np.allclose(again, draws[f"output {item.name}"], 1e-5, 1e-8, equal_nan=True):
+                return f"its {item.name} does not follow from the parameters as the model says"
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    problem: Problem
+    backend: str
+    posterior: Posterior
+    # 3 or 4 if the run's draws cannot be trusted, with the reason.
+    exit_status: int
+    doubt: str | None
+
+    @classmethod
+    def of(cls, run: RunRecord, problem: Problem, backend: str | None) -> Fit:
+        """By default, take the first converged contender that is not the odd one out."""
+        ranked = sorted(
+            run.fitted, key=lambda x: (x not in run.converged, x == run.result["odd_one_out"])
+        )
+        fitted, reasons = {item["name"] for item in run.quantities if item["sampled"]}, []
+        for name in [backend] if backend else ranked:
+            posterior = run.posterior(name)
+            if reason := _mismatch(problem.model, posterior, fitted):
+                reasons.append(f"for {name}, {reason}. Fit it again.")
+            elif run.verdict == "disagree":
+                return cls(problem, name, posterior, 3, "The run's contenders disagree.")
+            elif name not in run.converged:
+                return cls(problem, name, posterior, 4, f"The fit by {name} did not converge.")
+            else:
+                return cls(problem, name, posterior, 0, None)
+        raise _refusal(reasons[0] if reasons else "it has no draws.")
+
+    def draws(self, most: int) -> Values:
+        """Return at most this many draws, evenly spaced."""
+        return gather(self.problem.model, thinned(self.posterior.named(), most))

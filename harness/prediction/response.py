@@ -1,0 +1,132 @@
+"""The part of a model that a new row goes through: one likelihood's law, and all that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from harness.analysis.group_effects import above
+from harness.arrays import Values
+from harness.data.table import Table
+from harness.errors import InputError, listed
+from harness.model.evaluate import Scope, evaluate
+from harness.model.expressions import Expr, Op, Ref, Take, number, operands, transform, walk
+from harness.model.law import Law
+from harness.model.operations import OPERATIONS
+from harness.model.tree import Likelihood, Parameter
+from harness.prediction.means import closed_form
+from harness.spec.build import Problem
+from harness.spec.design import Design
+from harness.spec.schema import choice
+from harness.spec.syntax import Node
+
+
+def _title(design: Design, likelihood: Likelihood) -> str:
+    entry = design.entries.get(likelihood.response.name)
+    return entry.recipe.nodes[0].text if entry else likelihood.response.name
+
+
+def _uncensored(law: Law) -> Law:
+    """How a value was seen is no part of a new one."""
+    if law.distribution.nesting != "censored":
+        return law
+    (inner,) = law.distribution.parts
+    return replace(law, distribution=inner, arguments=law.arguments[: len(inner.signature)])
+
+
+def _without(condition: Node | None, design: Design, headers: set[str]) -> Node | None:
+    """Return a condition less those of its parts that read these columns."""
+    if condition and condition.is_binary("&"):
+        first, second = (_without(part, design, headers) for part in condition.children)
+        return replace(condition, children=(first, second)) if first and second else first or second
+    reads = {name.value for name in design.vocabulary.leaves(condition)} if condition else set()
+    return None if reads & headers else condition
+
+
+class Response:
+    def __init__(self, problem: Problem, name: str | None, table: Table) -> None:
+        self.problem, fitted, design = problem, problem.model, problem.design
+        titles = [_title(design, item) for item in fitted.likelihoods]
+        self.title = titles[0] if name is None else choice(name, titles, "response")
+        likelihood = fitted.likelihoods[titles.index(self.title)]
+        self.dims, self.dim = likelihood.response.dims, likelihood.response.dims[0]
+        self.notes: list[str] = []
+        if name is None and len(titles) > 1:
+            self.notes.append(f"The model also has {listed(titles[1:])}: set `response` for those.")
+        own = set(design.headers([likelihood.response.name], with_axes=False))
+        self.condition = _without(design.conditions[self.dim], design, own)
+        self.design = replace(design, conditions={**design.conditions, self.dim: self.condition})
+        law = _uncensored(likelihood.law)
+        if trials := law.first("trials"):
+            headers = design.headers(fitted.reads(trials) & design.entries.keys(), with_axes=False)
+            # cbind(successes, failures) has trials only where the response is known.
+            if own & set(headers) and not any(map(table.find, headers)):
+                law = law.replacing(trials=number(1))
+                self.notes.append(f"The table has no {listed(headers)}, so each row is one trial.")
+        # What is worked out from a group's fitted levels, such as a["AITKIN"], by name.
+        self._pinned: dict[str, Expr] = {}
+        self.model = fitted.mapped(lambda expr: transform(expr, self._pin))
+        self.law = law.map(lambda expr: transform(expr, self._pin))
+        self.reads = above(self.model, self.model.reads(*self.law.exprs))
+        self.inputs = [name for name in design.entries if name in self.reads]
+        if not self.is_separable(self.dim) or self.parameters_along(self.dim):
+            raise InputError(
+                f"This run cannot predict: its model ties {self.title} to the rows that were"
+                " fitted, and says nothing of other rows."
+            )
+
+    def _pin(self, node: Expr) -> Expr:
+        axes = self.design.groups.keys() | self.design.conditions.keys()
+        if axes.intersection(node.dims) or not any(x.dim in axes for x in operands(node)):
+            return node
+        self._pinned[name := f"pinned {len(self._pinned)}"] = node
+        return Ref(node.dims, name)
+
+    def with_pinned(self, draws: Values) -> Values:
+        scope = Scope(self.problem.model, draws)
+        for name, expr in self._pinned.items():
+            scope[name] = evaluate(expr, scope)
+        return {name: scope[name] for name in (*draws, *self._pinned) if name in self.reads}
+
+    def nodes(self) -> Iterator[Expr]:
+        model, roots = self.model, list(self.law.exprs)
+        roots += [expr for name, expr in model.definitions.items() if name in self.reads]
+        roots += [x for p in model.parameters if p.name in self.reads for x in p.law.exprs]
+        return (node for root in roots for node in walk(root))
+
+    def parameters_along(self, dim: str) -> list[Parameter]:
+        return [p for p in self.model.parameters if p.name in self.reads and p.dim == dim]
+
+    def is_separable(self, dim: str) -> bool:
+        """Whether each row or level stands alone, so that some can be left out or added."""
+        fixed = (self.reads & self.model.inputs.keys()) - self.design.entries.keys()
+        if any(dim in self.model.inputs[name].dims for name in fixed):
+            return False
+        if any(p.law.ordered or not p.term_dims for p in self.parameters_along(dim)):
+            return False
+        for node in self.nodes():
+            inner = [x.dims for x in operands(node) if dim in x.dims]
+            # An operation works along the last dimension.
+            is_mixing = isinstance(node, Op) and not OPERATIONS[node.operation].rearranges
+            is_along = (dim,) in inner or (node.dim == dim and not inner)
+            if dim in node.dims[1:] or (is_mixing and is_along):
+                return False
+            if inner and node.dim != dim and not isinstance(node, Take):
+                return False
+        return True
+
+    @property
+    def across(self) -> str | None:
+        """The dimension of the categories, or of the elements of a response that has several."""
+        mean = closed_form(self.law)
+        return next((x for x in (*self.dims, *(mean.dims if mean else ())) if x != self.dim), None)
+
+    @property
+    def has_categories(self) -> bool:
+        return self.across is not None and len(self.dims) == 1
+
+    @property
+    def labels(self) -> list[str]:
+        """The labels along `across`."""
+        numbers = range(1, self.model.size(self.across) + 1) if self.across else ()
+        return list(self.model.labels.get(str(self.across)) or map(str, numbers))
