@@ -11,10 +11,11 @@ import pytest
 import harness
 from harness import api
 from harness.backends import pool
+from harness.errors import BackendError
 from harness.model.evaluate import log_posterior
 from tests.backends.test_stan_engines import FRAME, MODEL
 from tests.fitting import test_by_hand as groups
-from tests.support import QUICK, assert_stats_are_those_of_nuts
+from tests.support import QUICK, assert_stats_are_those_of_nuts, loaded
 
 # Python runs this as each worker starts. It notes the calls of one function, and lets them through.
 SPY = """
@@ -127,3 +128,12 @@ def test_a_port_calls_the_library_even_in_a_tuned_run(case, spy):
         port.grow(20)
         assert port.record()["algorithm"].startswith(label)
     assert calls() == {("port", options.get("sampler"))}
+
+
+def test_the_time_limit_counts_only_the_sampling_in_pm_sample():
+    settings = {"sampler": {"name": "stock", "warmup": 20, "chains": 1}, "time_limit": 0.7}
+    (contender,) = loaded(BOUNDED, FRAME, ["pymc"], **settings).live
+    contender.grow(20)
+    assert contender.posterior.count == 20
+    with pytest.raises(BackendError, match="time limit"):
+        contender.grow(200_000)
