@@ -20,7 +20,8 @@ TASK_KEYS = ("run", "predict", "hmda")
 
 
 def shipped(group: str, name: str) -> Path:
-    names = sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+    paths = (CONF / group).rglob("*.yaml")
+    names = sorted(path.relative_to(CONF / group).with_suffix("").as_posix() for path in paths)
     if name not in names:
         raise InputError(f"There is no {group} named {name!r}.{suggestion(name, names)}")
     return CONF / group / f"{name}.yaml"
