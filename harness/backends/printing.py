@@ -26,6 +26,7 @@ from harness.model.expressions import (
 )
 from harness.model.law import Law
 from harness.model.names import unused
+from harness.model.routines import ROUTINES, Routine, T
 from harness.model.transforms import Interval
 from harness.model.tree import Likelihood, Model, Parameter
 from harness.optimize.flatten import flattened
@@ -40,9 +41,9 @@ _KEYWORDS = """
     transformed generated lower upper offset multiplier jacobian print reject fatal_error profile
     return break continue void get_lp chain draw np jnp jax numpyro dist constraints pm pt special
     range sum dict coords point values log_prob constrain dimension lp log_Phi log_ndtr ndtr
-    softplus log1m_exp is_positive
+    select_where softplus log1m_exp is_positive
 """
-_RESERVED = frozenset([*_KEYWORDS.split(), *keyword.kwlist])
+_RESERVED = frozenset([*_KEYWORDS.split(), *keyword.kwlist, *ROUTINES])
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
 _OPERATORS = {
@@ -78,6 +79,7 @@ class Printer(ABC):
         self.model = model = replace(model, sizes={**model.sizes, **derived})
         self._taken = {*_RESERVED, *self.reserved}
         self._used_helpers: set[str] = set()
+        self._routines: dict[str, str] = {}
         named = [*model.slices, *model.inputs, *model.definitions, *(f.name for f in model.factors)]
         self.names = {name: self.claim(name) for name in named}
         self.dims = {dim: self.claim(dim) for dim in model.sizes}
@@ -151,7 +153,25 @@ class Printer(ABC):
         return Interval(low, high).forward(Ref(parameter.dims, key), parameter.dims)
 
     def helper_sources(self) -> list[str]:
-        return [source for name, source in self.helpers.items() if name in self._used_helpers]
+        used = [source for name, source in self.helpers.items() if name in self._used_helpers]
+        return [*used, *self._routines.values()]
+
+    def routine(self, name: str, routine: Routine) -> str:
+        """Return the definition of one of the functions that are written as expressions."""
+        raise Unsupported(f"{self.backend} has no function {name}.")
+
+    def function(self, function: str) -> str:
+        """Return a function's name, and see that the program defines it if the library does not."""
+        if function in ROUTINES and function not in self.functions:
+            if function not in self._routines:
+                routine, names = ROUTINES[function], self.names
+                self.names = {x: x.strip() for x in (*routine.arguments, *routine.steps, T.name)}
+                self._routines[function], self.names = self.routine(function, routine), names
+            return function
+        if not (name := self.functions.get(function)):
+            raise Unsupported(f"{self.backend} has no function {function}.")
+        self._used_helpers.add(name)
+        return name
 
     def expr(self, expr: Expr, context: int = SUM) -> str:
         text, precedence = self._node(expr)
@@ -231,9 +251,7 @@ class Printer(ABC):
         if expr.function == "xlogy" and "xlogy" not in self.functions:
             # The libraries' own forms have no gradient where both arguments are 0.
             return self._node(a * call("log", b + (1 - call("positive", a))))
-        if not (name := self.functions.get(expr.function)):
-            raise Unsupported(f"{self.backend} has no function {expr.function}.")
-        self._used_helpers.add(name)
+        name = self.function(expr.function)
         return f"{name}({', '.join(map(self.expr, expr.arguments))})", ATOM
 
     def number(self, value: float) -> str:

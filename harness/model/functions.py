@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from harness.arrays import Array
+from harness.model.expressions import Call, Expr, Number, Op, Ref, walk
+from harness.model.routines import COUNT, NODES, RESULT, ROUTINES, WEIGHTS, Routine, T
 
 type Slopes = Callable[[Array, Array], tuple[Any, Any]]
 
@@ -57,6 +60,56 @@ def _log_add_exp_partials(x: Array, y: Array, _: Array) -> tuple[list[Array], li
     return [p, q], [[p * q, -p * q], [-p * q, p * q]]
 
 
+def _erf_slopes(x: Array, _: Array) -> tuple[Array, Array]:
+    first = 2 / np.sqrt(np.pi) * np.exp(-x * x)
+    return first, -2 * x * first
+
+
+def _extreme_partials(x: Array, y: Array, value: Array) -> tuple[list[Array], list[list[float]]]:
+    is_first = 1.0 * (value == x)
+    return [is_first, 1 - is_first], [[0.0, 0.0], [0.0, 0.0]]
+
+
+def _value(name: str, *arguments: Any) -> Any:
+    return FUNCTIONS[name].value(*arguments)
+
+
+def _weighted_sum(weights: Array, terms: Any) -> Any:
+    return (weights * terms).sum(axis=0)
+
+
+def run(
+    routine: Routine,
+    arguments: Sequence[Any],
+    shape: tuple[int, ...],
+    apply: Callable[..., Any] = _value,
+    weighted_sum: Callable[[Array, Any], Any] = _weighted_sum,
+) -> Any:
+    """Follow a routine's steps, on arguments that broadcast to `shape`."""
+    scope = dict(zip(routine.arguments, arguments, strict=True))
+
+    def value(expr: Expr) -> Any:
+        if isinstance(expr, Call):
+            return apply(expr.function, *map(value, expr.arguments))
+        assert isinstance(expr, Ref | Number)
+        return scope[expr.name] if isinstance(expr, Ref) else np.float64(expr.value)
+
+    for name, expr in routine.steps.items():
+        if name != routine.integral:
+            scope[name] = value(expr)
+            continue
+        # The nodes run along a new first axis, as many at once as stay in the processor's cache.
+        scope[name], parts = 0.0, min(COUNT, 1 + COUNT * int(np.prod(shape)) // 20_000)
+        for part in np.array_split(np.arange(COUNT).reshape(-1, *[1] * len(shape)), parts):
+            scope[T.name] = NODES[part]
+            scope[name] = apply("add", scope[name], weighted_sum(WEIGHTS[part], value(expr)))
+    return scope[RESULT]
+
+
+def _routine_value(routine: Routine, *arguments: Any) -> Any:
+    return run(routine, arguments, np.broadcast_shapes(*map(np.shape, arguments)))
+
+
 FUNCTIONS: dict[str, Function] = {
     "add": Function(np.add),
     "subtract": Function(np.subtract),
@@ -71,6 +124,15 @@ FUNCTIONS: dict[str, Function] = {
     "abs": Function(np.abs, lambda x, y: (np.sign(x), None)),
     "arctan": Function(np.arctan, lambda x, y: (1 / (1 + x * x), -2 * x / (1 + x * x) ** 2)),
     "tanh": Function(np.tanh, lambda x, y: (1 - y * y, -2 * y * (1 - y * y)), increasing=True),
+    "sin": Function(np.sin, lambda x, y: (np.cos(x), -y)),
+    "cos": Function(np.cos, lambda x, y: (-np.sin(x), -y)),
+    "arcsinh": Function(np.arcsinh, lambda x, y: (1 / np.hypot(1, x), -x / np.hypot(1, x) ** 3)),
+    "erf": Function(special.erf, _erf_slopes, increasing=True),
+    "expm1": Function(np.expm1, lambda x, y: (np.exp(x),) * 2, increasing=True),
+    "maximum": Function(np.maximum, increasing=True, partials=_extreme_partials),
+    "minimum": Function(np.minimum, increasing=True, partials=_extreme_partials),
+    # The second argument where the first is 1, and the third, a number, where it is 0.
+    "where": Function(np.where),
     "logistic": Function(special.expit, _logistic_slopes, increasing=True),
     "normal_cdf": Function(special.ndtr, _normal_cdf_slopes, increasing=True),
     "log_normal_cdf": Function(special.log_ndtr, _log_normal_cdf_slopes),
@@ -85,3 +147,23 @@ FUNCTIONS: dict[str, Function] = {
     # count * log(x), and 0 where the count is 0. The count is always data.
     "xlogy": Function(special.xlogy),
 }
+FUNCTIONS |= {name: Function(partial(_routine_value, x)) for name, x in ROUTINES.items()}
+
+_TAME = (
+    *("add", "subtract", "multiply", "negate", "abs", "maximum", "minimum", "positive"),
+    *("sin", "cos", "tanh", "arctan", "logistic", "normal_cdf", "softplus"),
+)
+
+
+def is_tame(expr: Expr) -> bool:
+    """Whether an expression and its gradient are finite wherever all that it reads is."""
+
+    def is_own_tame(node: Expr) -> bool:
+        match node:
+            case Call(function="power", arguments=(_, Number(value=power))):
+                return power.is_integer() and power > 0
+            case Call(function="divide", arguments=(_, Number(value=divisor))):
+                return divisor != 0
+        return node.function in _TAME if isinstance(node, Call) else not isinstance(node, Op)
+
+    return all(map(is_own_tame, walk(expr)))

@@ -9,13 +9,15 @@ runs along the rows, and any before it along a batch of points.
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.functions import FUNCTIONS, Function
+from harness.model.functions import FUNCTIONS, Function, run
+from harness.model.routines import ROUTINES, Routine
 
 
 class NotSparse(NotImplementedError):
@@ -53,6 +55,14 @@ class Jet:
             self.value[..., positions],
             {move(view): pick(slope) for view, slope in self.first.items()},
             {_pair(move(a), move(b)): pick(slope) for (a, b), slope in self.second.items()},
+        )
+
+    def map(self, change: Callable[[Any], Any]) -> Jet:
+        """Apply a linear function, to the value and to each derivative."""
+        return Jet(
+            change(self.value),
+            {view: change(slope) for view, slope in self.first.items()},
+            {pair: change(amount) for pair, amount in self.second.items()},
         )
 
     def product(self, matrix_name: str, matrix: Array) -> Jet:
@@ -128,7 +138,10 @@ def _compose(function: Function, arguments: tuple[Any, ...]) -> Any:
     if not jets:
         return value
     assert function.partials is not None
-    first, second = function.partials(*values, value)
+    return _combined(jets, value, *function.partials(*values, value))
+
+
+def _combined(jets: list[tuple[int, Jet]], value: Any, first: Any, second: Any) -> Jet:
     result = Jet(value, {}, {})
     for i, x in jets:
         result = _add(result, _chain(x, value, first[i]), value)
@@ -139,15 +152,50 @@ def _compose(function: Function, arguments: tuple[Any, ...]) -> Any:
     return result
 
 
+def _weighted_sum(weights: Array, terms: Any) -> Any:
+    return terms.map(lambda x: (weights * x).sum(axis=0))
+
+
+def _follow(routine: Routine, arguments: tuple[Any, ...]) -> Jet:
+    """Differentiate a routine in its own arguments, which are fewer than the views."""
+    jets = [(i, x) for i, x in enumerate(arguments) if isinstance(x, Jet)]
+    views, own = {i: View(str(i), True) for i, _ in jets}, list(arguments)
+    for i, x in jets:
+        own[i] = Jet(x.value, {views[i]: 1.0}, {})
+    shape = np.broadcast_shapes(*(np.shape(value_of(x)) for x in arguments))
+    found = run(routine, own, shape, apply, _weighted_sum)
+    first = {i: found.first.get(view, 0.0) for i, view in views.items()}
+    second = {
+        i: {j: found.second.get(_pair(a, b), 0.0) for j, b in views.items()}
+        for i, a in views.items()
+    }
+    return _combined(jets, found.value, first, second)
+
+
+def _where(condition: Any, x: Any, other: Any) -> Any:
+    value = np.where(is_taken := value_of(condition), value_of(x), other)
+    if not isinstance(x, Jet):
+        return value
+    slopes = x.map(lambda slope: np.where(is_taken, slope, 0.0))
+    return Jet(value, slopes.first, slopes.second)
+
+
 def apply(name: str, *arguments: Any) -> Any:
     """Apply a function to arguments that are arrays or jets."""
     function, x, y = FUNCTIONS[name], arguments[0], arguments[-1]
+    if name in ROUTINES:
+        has_jet = any(isinstance(argument, Jet) for argument in arguments)
+        return _follow(ROUTINES[name], arguments) if has_jet else function.value(*arguments)
+    if name == "where":
+        return _where(*arguments)
     if function.partials is not None:
         return _compose(function, arguments)
     if function.slopes is not None:
         if not isinstance(x, Jet):
             return function.value(x)
         value = function.value(x.value)
+        if name == "positive":
+            return value
         return _chain(x, value, *function.slopes(x.value, value))
     value = function.value(value_of(x), value_of(y))
     if not isinstance(x, Jet) and not isinstance(y, Jet):

@@ -16,9 +16,12 @@ from harness.model.expressions import Call, Expr, Number, Product, Ref, Take, ca
 from harness.model.functions import FUNCTIONS
 from harness.model.law import Law
 from harness.model.ranges import Range, ranges_of, value_range
+from harness.model.routines import ROUTINES
 from harness.model.tree import Model
 
 _MAX_SWITCHES, _MAX_CASES = 30, 256
+# The functions that return one operand when the other is this infinity.
+IGNORES = {"maximum": -math.inf, "log_add_exp": -math.inf, "minimum": math.inf}
 
 
 class TooManyCases(Exception):
@@ -69,6 +72,8 @@ def _overrides(function: str, position: int, value: Array) -> Array:
     wild = ~np.isfinite(value)
     if function in ("add", "subtract"):
         return np.asarray(wild)
+    if function in IGNORES:
+        return np.asarray(wild & (value != IGNORES[function]))
     return np.asarray(wild | (value == 0) | ((value == 1) & ((function, position) == ("power", 0))))
 
 
@@ -130,6 +135,15 @@ class Limits:
             case Take():
                 known, values = self.of(expr.vector, signed)
                 return Limit(self._taken(known, expr), self._taken(values, expr))
+            case Call(function="where"):
+                on, taken, other = (self.of(x, signed) for x in expr.arguments)
+                known = on.known & (taken.known | (on.value == 0))
+                value = np.where(known, np.where(on.value, taken.value, other.value), 0.0)
+                return Limit(*map(without_idle_cases, np.broadcast_arrays(known, value)))
+            case Call(function=function) if function in ROUTINES:
+                wild = (self.of(x).is_not_finite for x in expr.arguments)
+                known = functools.reduce(np.logical_or, wild)
+                return Limit(known, np.where(known, np.nan, 0.0))
             case Call():
                 return self._of_call(expr, signed)
         return _FREE

@@ -73,6 +73,10 @@ def _of_call(function: str, ranges: list[Range]) -> Range:
         case "divide" if other_low >= 0 and other_high > 0:
             inverse = (1 / other_high, 1 / other_low if other_low else math.inf)
             return _of_call("multiply", [ranges[0], inverse])
+        case "sin" | "cos":
+            return -1.0, 1.0
+        case "where":
+            return min(ranges[1][0], other_low), max(ranges[1][1], other_high)
         case "abs":
             return 0.0, max(-low, high)
         case "power" if other_low == other_high and other_low > 0 and other_low % 2 == 0:

@@ -25,13 +25,14 @@ from harness.model.expressions import (
     total,
 )
 from harness.model.law import Law
-from harness.model.limits import NO_ROWS, Limit, Limits, TooManyCases, without_idle_cases
+from harness.model.limits import IGNORES, NO_ROWS, Limit, Limits, TooManyCases, without_idle_cases
 from harness.model.sparsity import is_mixed
 from harness.model.tree import Definition, Factor, Input, Likelihood, Model, Parameter
 
 _LINEAR = ("add", "subtract", "negate", "multiply")
 # A value that lies inside the domain of every argument.
 _INSIDE = 0.5
+_FAR = 1e100
 
 
 def without_infinities(model: Model) -> Model:
@@ -167,11 +168,17 @@ class _Rewriter:
             return replace(expr, arguments=tuple(map(self._finite, expr.arguments)))
         if not isinstance(expr, Call):
             return expr
+        if expr.function == "where":
+            return self._chosen(*expr.arguments)
         result, operands, inexact = self.limits.of(expr), [], NO_ROWS
         for position, argument in enumerate(expr.arguments):
             limit, operand = self.limits.of(argument), self._finite(argument)
             rows = _is_singular(expr, position, limit, result)
-            if expr.function not in _LINEAR and (expr.function, position) != ("divide", 0):
+            if expr.function in IGNORES:
+                ignored = IGNORES[expr.function]
+                operand = self._where(limit.equals(ignored), np.sign(ignored) * _FAR, operand)
+                rows = rows & ~limit.equals(ignored)
+            elif expr.function not in _LINEAR and (expr.function, position) != ("divide", 0):
                 harmless = -1.0 if expr.function == "log1m_exp" else 1.0
                 operand = self._where(rows, harmless, operand, not (rows & ~limit.equals(0)).any())
             operands.append(operand)
@@ -180,6 +187,14 @@ class _Rewriter:
         if not inexact.any():
             return changed
         return self._where(inexact & np.isfinite(result.value), result.value, changed)
+
+    def _chosen(self, condition: Expr, taken: Expr, other: Expr) -> Expr:
+        """A branch with no finite value is undefined, in rows where parameters may choose it."""
+        wild = self.limits.of(taken).is_not_finite & ~self.limits.of(condition).known
+        value = self._finite(taken)
+        if wild.any():
+            value += call("log", self._by_row(1.0 - 2 * wild, taken.dim, "is_defined"))
+        return call("where", self._finite(condition), value, other)
 
     def _forbid(self, impossible: Array, dim: str | None, owner: str) -> None:
         """Give zero density to the cases in which some row is impossible."""

@@ -12,8 +12,9 @@ from harness.model.distributions import EXTENDED, REAL, WRITABLE
 from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
 from harness.model.ranges import Range, value_range
 from harness.model.tree import Definition, Factor, Input, Likelihood, Parameter, Quantity
+from harness.spec import choices
 from harness.spec.columns import ARITHMETIC, MATH, Columns
-from harness.spec.data_functions import DATA_FUNCTIONS
+from harness.spec.data_functions import DATA_FUNCTIONS, EXTREMES, branches
 from harness.spec.factors import FACTORS, level_of
 from harness.spec.inputs import Axis, Inputs
 from harness.spec.schema import Spec
@@ -42,6 +43,8 @@ class Builder:
         self._expanded_size: dict[str, int] = {}
         self._open: list[str] = []
         self._depth = 0
+        # The conditions on the data, of the branches of ifelse() that are being compiled.
+        self._conditions: list[tuple[Axis | None, str]] = []
 
     def separate_data_definitions(self) -> None:
         """Hand the definitions that involve no parameter over to the columns."""
@@ -141,11 +144,26 @@ class Builder:
             return _binary(node.value, a, b)
         if node.is_call(*MATH):
             return call(node.value, self.compile(bind(node, ["x"], [], [])["x"], axis, literal))
+        if node.is_call(*EXTREMES):
+            return choices.extreme(node, lambda part: self.compile(part, axis, literal))
+        if node.is_call("ifelse"):
+            return self._ifelse(node, axis, literal)
         if node.is_call(*DATA_FUNCTIONS, "cut", *FACTORS):
             raise node.error(f"{node.value}() applies to columns of the data, not to parameters.")
         if node.kind == "call":
             raise node.error(f"unknown function {node.value!r}.{suggestion(node.value, MATH)}")
         raise node.error("this cannot be used in an expression.")
+
+    def _ifelse(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
+        test, *nodes = branches(node)
+        is_yes, outer, parts = self.compile(test, axis, literal), self._conditions, []
+        if not test.is_binary(*COMPARISONS, "&", "|"):
+            is_yes = _truth(is_yes)
+        for condition, branch in zip((test.written, f"!({test.written})"), nodes, strict=True):
+            self._conditions = [*outer, (axis, condition)] if self.is_data(test) else outer
+            parts.append(self.compile(branch, axis, literal))
+        self._conditions = outer
+        return choices.chosen(is_yes, parts[0], parts[1], self.steps, self.inputs.items)
 
     def _term(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
         if node.is_unary("-"):
@@ -167,6 +185,13 @@ class Builder:
                 raise node.error(
                     f"{node.text!r} has a value for each row, but one number is needed."
                 )
+            # A branch's data may be missing or undefined in the rows that do not take it.
+            conditions = [text for own, text in self._conditions if own is axis]
+            node = (
+                choices.masked(node, conditions)
+                if node.kind == "call" or not np.isfinite(value).all()
+                else node
+            )
             return self.inputs.column(node, axis, REAL if axis.group else EXTENDED)
         if not np.isfinite(value):
             raise node.error(f"this is {value}, not a finite number.")
@@ -194,7 +219,10 @@ class Builder:
                 return self._defined[key]
         with self.entering(name, node):
             expr = self.compile(node, axis, literal)
-        result = self._defined[name, expr.dim] = self.add_definition(name, expr)
+        result = self.add_definition(name, expr)
+        # Inside a branch, its data may have been masked in the other rows.
+        if not (expr.dim and any(own is axis for own, _ in self._conditions)):
+            self._defined[name, expr.dim] = result
         self.defined_names.setdefault(name, result)
         return result
 

@@ -19,7 +19,7 @@ from harness.spec.syntax import MAX_DEPTH, Node, bind
 from harness.spec.vocabulary import CONSTANTS, Vocabulary
 
 ARITHMETIC = {"*": "multiply", "/": "divide", "**": "power"}
-MATH = ("exp", "log", "log1p", "sqrt", "abs", "logistic", "normal_cdf")
+MATH = ("exp", "log", "log1p", "sqrt", "abs", "logistic", "normal_cdf", "sin", "cos", "tanh")
 _LOGIC: dict[str, Any] = {
     "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal,
     "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
@@ -110,6 +110,11 @@ class Columns:
 
     def _is_number(self, name: Node) -> bool:
         is_constant = name.value in CONSTANTS and name.value not in self.table.names
+        if name.value == "pi":
+            # The training table decides, so that a new one cannot change what the name means.
+            if self.is_training and not ("pi" in self.formulas or self.table.find("pi")):
+                self._learnt("pi", dict)
+            is_constant = "pi" in self.vocabulary.learnt
         return name.value in self.vocabulary.numbers or is_constant
 
     def declared(self, name: Node) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,6 +11,8 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.data.table import Labels, Table
+from harness.errors import listed
+from harness.model.distributions.nesting import SIDES
 from harness.spec.syntax import Node, bind
 
 # Arrays of numbers or of text, by name. They are stored with a run.
@@ -28,6 +31,8 @@ class Reader(Protocol):
     def labels(self, node: Node) -> Labels: ...
 
     def is_categorical(self, node: Node) -> bool: ...
+
+    def yes_no(self, node: Node) -> tuple[str, str] | None: ...
 
     def complete(
         self, node: Node, rows: Array, as_labels: bool = False, infinite: bool = False
@@ -55,7 +60,64 @@ def _moments(columns: Reader, call: Node) -> State:
     return {"mean": np.nanmean(seen), "sd": np.nanstd(seen, ddof=1)}
 
 
+def branches(call: Node) -> list[Node]:
+    given = bind(call, ["test", "yes", "no"], [], [])
+    return [given["test"], given["yes"], given["no"]]
+
+
+def _chosen(test: Array, yes: Any, no: Any) -> Array:
+    return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+
+
+def _range(columns: Reader, call: Node) -> State:
+    if call.keywords or not call.children:
+        raise call.error(
+            f"expected {call.value}(x) or {call.value}(a, b), with no argument by name."
+        )
+    if len(call.children) > 1 or call.value.startswith("p"):
+        return {}
+    x = np.broadcast_to(_x(columns, call), columns.kept.shape)
+    return {"extreme": getattr(np, f"f{call.value}").reduce(x)}
+
+
+def _extreme(columns: Reader, call: Node, state: State) -> Any:
+    function = getattr(np, EXTREMES[call.value])
+    return (
+        state["extreme"]
+        if state
+        else functools.reduce(function, map(columns.numbers, call.children))
+    )
+
+
+def _side(word: str, place: Node) -> float:
+    """As in brms, a word may be cut short."""
+    known = SIDES | {str(code): code for code in SIDES.values()}
+    for name, code in known.items():
+        if word.strip() and name.startswith(word.strip().lower()):
+            return code
+    raise place.error(f"{word!r} is no kind of censoring. Use {listed(list(known), 8)}.")
+
+
+def _sides(columns: Reader, node: Node) -> Any:
+    if node.kind == "text":
+        return _side(node.value, node)
+    if node.is_call("ifelse"):
+        test, yes, no = branches(node)
+        return _chosen(columns.numbers(test), _sides(columns, yes), _sides(columns, no))
+    if not columns.is_categorical(node) or columns.yes_no(node):
+        return columns.numbers(node)
+    labels = columns.labels(node)
+    seen = labels.seen(columns.kept)
+    codes = [_side(word, node) if word in seen else np.nan for word in labels.levels]
+    return np.array([*codes, np.nan])[labels.codes]
+
+
+EXTREMES = {"min": "minimum", "max": "maximum", "pmin": "minimum", "pmax": "maximum"}
 DATA_FUNCTIONS = {
+    **dict.fromkeys(EXTREMES, DataFunction(_extreme, _range)),
+    "ifelse": DataFunction(lambda columns, call, _: _chosen(*map(columns.numbers, branches(call)))),
+    # How each value was seen, as one of the codes in SIDES.
+    "cens": DataFunction(lambda columns, call, _: _sides(columns, call.children[0])),
     "I": DataFunction(lambda columns, call, _: _x(columns, call)),
     "log2": DataFunction(lambda columns, call, _: np.log2(_x(columns, call))),
     "log10": DataFunction(lambda columns, call, _: np.log10(_x(columns, call))),

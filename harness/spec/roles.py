@@ -43,6 +43,7 @@ class _Reader:
             has_text = any(child.kind == "text" for child in inner.children)
             for child in (*inner.children, *inner.keywords.values()):
                 is_labels = has_text or (as_labels and inner.is_binary(":"))
+                is_labels |= inner.is_call("cens") and self.columns.is_categorical(child)
                 yield from self.roles(child, rows, is_labels, within)
             return
         is_new = inner.value in self.columns.formulas

@@ -52,6 +52,15 @@ class Node:
     def text(self) -> str:
         return self.value if self.kind == "name" else self.source[self.start : self.end]
 
+    @property
+    def written(self) -> str:
+        """Text that parses to this node again."""
+        return (
+            f"`{self.value}`"
+            if self.kind == "name" and not self.value.isidentifier()
+            else self.text
+        )
+
     def is_call(self, *names: str) -> bool:
         return self.kind == "call" and self.value in names
 

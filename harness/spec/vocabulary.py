@@ -13,6 +13,7 @@ from harness.spec.schema import Spec
 from harness.spec.syntax import Node
 
 CONSTANTS = {"Inf": np.inf, "inf": np.inf, "TRUE": 1.0, "FALSE": 0.0, "true": 1.0, "false": 0.0}
+CONSTANTS["pi"] = np.pi
 
 
 @dataclass(frozen=True, eq=False)

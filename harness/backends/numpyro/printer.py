@@ -8,6 +8,7 @@ from harness.model.tree import Definition, Likelihood, Parameter
 _IMPORTS = {
     "jax.": "import jax",
     "jnp.": "import jax.numpy as jnp",
+    " np.": "import numpy as np",
     "numpyro.": "import numpyro",
     "dist.": "import numpyro.distributions as dist",
     "special.": "from jax.scipy import special",
@@ -21,7 +22,7 @@ class NumPyroPrinter(PythonPrinter):
     backend, filename = "numpyro", "model_numpyro.py"
     helpers = array_helpers("jnp", "jnp.where", "special.erfc")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
-    operations = spellings.OPERATIONS
+    operations, arrays = spellings.OPERATIONS, ("jnp", "jnp.asarray({}, float)")
     driver = driver("""\
 import jax
 import numpyro

@@ -18,7 +18,7 @@ class PyMCPrinter(PythonPrinter):
     backend, filename = "pymc", "model_pymc.py"
     helpers = array_helpers("pt", "pt.switch", "pt.erfc")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
-    operations = spellings.OPERATIONS
+    operations, arrays = spellings.OPERATIONS, ("pt", 'pt.cast({}, "float64")')
     driver = driver("""\
 import pymc as pm
 from model_pymc import model

@@ -8,6 +8,8 @@ from harness.backends.python_printing import driver
 from harness.backends.stan import spellings
 from harness.model.dimensions import Dims
 from harness.model.expressions import Call, Expr, Number, Op, Product, Ref, Take, names_in, number
+from harness.model.functions import is_tame
+from harness.model.routines import COUNT, FIRST, RESULT, ROUTINES, STEP, Routine
 from harness.model.tree import Definition, Input, Likelihood, Model, Parameter
 
 _HELPERS = spellings.MATRIX_HELPERS | {
@@ -25,6 +27,12 @@ vector log_Phi(vector x) {
     "is_positive": """\
 vector is_positive(vector x) {
   return ceil(fmin(fmax(x, 0), 1));
+}""",
+    "select_where": """\
+// x where on is 1, and other where it is 0. No NaN passes in those rows, forwards or in a gradient.
+vector select_where(vector on, vector x, vector other) {
+  vector[rows(x)] y = fmin(fmax(x, (1 - 2 * on) * positive_infinity()), on * 1e308 + (1 - on) .* other);
+  return y + 0 * y;  // fmax made a NaN infinite.
 }""",
 }
 # A branch on a parameter saves CmdStan a quarter of its time, and costs stanli as much.
@@ -129,13 +137,41 @@ draws = fit.stan_variables()""")
         if expr.function == "divide" and isinstance(b, Number):
             # A real divisor rules out integer division.
             return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT
-        if len(expr.dims) == 1 or (name := self.functions.get(expr.function)) not in self.helpers:
-            return super().call(expr)
-        # stanc would not inline a helper that had other forms, for scalars and matrices.
-        self._used_helpers.add(name)
-        if expr.dims:
-            return f"to_matrix({name}(to_vector({self.expr(a)})), {self._shape(expr.dims)})", ATOM
-        return f"{name}([{self.expr(a)}]')[1]", ATOM
+        if expr.function in ("maximum", "minimum") and not is_tame(self.model.inlined(expr)):
+            # fmax and fmin would pass over a NaN.
+            return f"({super().call(expr)[0]} + {self.expr(0 * (a + b))})", ATOM
+        if expr.function in ROUTINES or self.functions.get(expr.function) in self.helpers:
+            return self._on_vectors(expr), ATOM
+        return super().call(expr)
+
+    def _on_vectors(self, expr: Call) -> str:
+        """Call a helper. stanc would not inline one that had forms for scalars and matrices too."""
+        count = " * ".join(self.sizes.get(dim, "n") for dim in expr.dims)
+        forms = (f"rep_vector({{}}, {count})" if count else "[{}]'", "{}", "to_vector({})")
+        parts = ", ".join(forms[len(x.dims)].format(self.expr(x)) for x in expr.arguments)
+        text = f"{self.function(expr.function)}({parts})"
+        if len(expr.dims) > 1:
+            return f"to_matrix({text}, {self._shape(expr.dims)})"
+        return text if expr.dims else f"{text}[1]"
+
+    def routine(self, name: str, routine: Routine) -> str:
+        arguments = [self.names[x] for x in routine.arguments]
+        lines = [f"int n = rows({arguments[0]});"]
+        for step, expr in routine.steps.items():
+            if step != routine.integral:
+                head = "return" if step == RESULT else f"vector[n] {self.names[step]} ="
+                lines.append(f"{head} {self.expr(expr)};")
+                continue
+            lines += [
+                "vector[n] area = rep_vector(0, n);",
+                f"for (k in 0:{COUNT - 1}) {{",
+                f"  real s = {FIRST} + {STEP} * k;",
+                "  real t = exp(s - exp(-s));",
+                f"  area += {STEP} * t * (1 + exp(-s)) * {self.expr(expr, ATOM)};",
+                "}",
+            ]
+        head = f"// {routine.summary}\nvector {name}(vector {', vector '.join(arguments)}) {{"
+        return "\n".join([head, *(f"  {line}" for line in lines), "}"])
 
     def take(self, vector: str, index: str, expr: Take) -> str:
         vector = f"({vector})" if vector.endswith("'") else vector
