@@ -17,7 +17,7 @@ from harness.spec.syntax import Node, parse
 def extreme(node: Node, compile: Callable[[Node], Expr]) -> Expr:
     if len(node.children) < 2 or node.keywords:
         raise node.error(
-            f"with parameters, {node.value}() compares two or more values, as in {node.value}(a, 0)."
+            f"with parameters, {node.value}() compares several values, as in {node.value}(a, 0)."
         )
     return functools.reduce(
         functools.partial(call, EXTREMES[node.value]), map(compile, node.children)

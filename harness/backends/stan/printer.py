@@ -31,7 +31,8 @@ vector is_positive(vector x) {
     "select_where": """\
 // x where on is 1, and other where it is 0. No NaN passes in those rows, forwards or in a gradient.
 vector select_where(vector on, vector x, vector other) {
-  vector[rows(x)] y = fmin(fmax(x, (1 - 2 * on) * positive_infinity()), on * 1e308 + (1 - on) .* other);
+  vector[rows(x)] most = on * 1e308 + (1 - on) .* other;
+  vector[rows(x)] y = fmin(fmax(x, (1 - 2 * on) * positive_infinity()), most);
   return y + 0 * y;  // fmax made a NaN infinite.
 }""",
 }
