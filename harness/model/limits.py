@@ -138,8 +138,8 @@ class Limits:
             case Call(function="where"):
                 on, taken, other = (self.of(x, signed) for x in expr.arguments)
                 known = on.known & (taken.known | (on.value == 0))
-                value = np.where(known, np.where(on.value, taken.value, other.value), 0.0)
-                return Limit(*map(without_idle_cases, np.broadcast_arrays(known, value)))
+                chosen = np.where(known, np.where(on.value, taken.value, other.value), 0.0)
+                return Limit(*map(without_idle_cases, np.broadcast_arrays(known, chosen)))
             case Call(function=function) if function in ROUTINES:
                 wild = (self.of(x).is_not_finite for x in expr.arguments)
                 known = functools.reduce(np.logical_or, wild)
