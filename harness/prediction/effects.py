@@ -55,5 +55,5 @@ def table(fit: Fit, asked: Mapping[str, Any], average: str, place: str) -> pd.Da
                     for part in filter(None, [found, found.get("population")])
                 ]
     result = pd.DataFrame(rows)
-    result.attrs = {"backend": fit.backend, "notes": [*filter(None, [fit.doubt])]}
+    result.attrs = {"backend": fit.backend, "notes": fit.notes}
     return result

@@ -132,6 +132,11 @@ class Fit:
                 return cls(problem, name, posterior, 0, None)
         raise _refusal(reasons[0] if reasons else "it has no draws.")
 
+    @property
+    def notes(self) -> list[str]:
+        """What goes with every result: any doubt, and what the model says of its data."""
+        return [*filter(None, [self.doubt, str(self.problem.spec.config.get("note", "")).strip()])]
+
     def draws(self, most: int) -> Values:
         """Return at most this many draws, evenly spaced."""
         return gather(self.problem.model, thinned(self.posterior.named(), most))

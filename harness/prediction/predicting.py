@@ -79,7 +79,7 @@ def _blocks(part: slice, inputs: Values, step: int) -> Iterator[tuple[slice, Val
 
 
 def _facts(fit: Fit, rows: Rows, count: int, undefined: int) -> dict[str, Any]:
-    notes = [*filter(None, [fit.doubt]), *rows.notes]
+    notes = [*fit.notes, *rows.notes]
     if not has_mean(rows.response.law):
         notes.append(f"The expected {rows.response.title} cannot be worked out, so it is blank.")
     if undefined:

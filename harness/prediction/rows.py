@@ -14,7 +14,7 @@ from harness.arrays import Array, Values
 from harness.data import files
 from harness.data.files import Source
 from harness.data.table import Table
-from harness.errors import InputError
+from harness.errors import InputError, listed
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import spread
 from harness.model.simulate import draw
@@ -85,23 +85,29 @@ class Rows:
         while True:
             try:
                 data = design.data(columns, response.inputs, modes, self._matrices)
-                self.positions = np.flatnonzero(columns.meeting(response.condition))
+                chosen = columns.meeting(response.condition)
                 break
             except MissingValues as gaps:
                 if problem.spec.config.get("missing") != "drop":
                     raise InputError(str(gaps).replace(MEND_GAPS, "Fill it in.")) from None
                 columns.kept = columns.kept & ~gaps.where
-        self._vectors = {name: data.values[name] for name in by_row if name in data.values}
+        unidentified = design.unidentified(columns, chosen)
+        is_known = ~np.any([np.zeros(chosen.sum(), dtype=bool), *unidentified.values()], axis=0)
+        self.positions = np.flatnonzero(chosen)[is_known]
+        self._vectors = {x: data.values[x][is_known] for x in by_row if x in data.values}
         self.levels = Levels(response, modes, data)
         self.groups = self.levels.described(self._vectors, len(self.positions))
-        self.notes = list(response.notes)
-        if dropped := int((~columns.kept).sum()):
-            self.notes.append(f"Left {dropped:,} of {len(table):,} rows blank for missing values.")
-        if response.condition and (others := columns.kept.sum() - len(self.positions)):
-            self.notes.append(
-                f"Left {others:,} of {len(table):,} rows blank, since the likelihood is only for"
-                f" those where {response.condition.text}."
-            )
+        where = response.condition.text if response.condition else ""
+        blanks = {
+            "a value is missing": ~columns.kept,
+            f"the likelihood is only for those where {where}": columns.kept & ~chosen,
+            f"the rows that were fitted say nothing of {listed(list(unidentified))}": ~is_known,
+        }
+        self.notes = response.notes + [
+            f"Left {marks.sum():,} of {len(table):,} rows blank, since {why}."
+            for why, marks in blanks.items()
+            if marks.any()
+        ]
 
     def stretches(self, most: int | None = None) -> Iterator[tuple[slice, Values]]:
         """Yield runs of rows with their inputs, so that a wide design is never held whole."""

@@ -14,7 +14,7 @@ from harness.data.table import Coding, label_of
 from harness.errors import InputError, listed, suggestion
 from harness.model.tree import Data
 from harness.spec.columns import Columns
-from harness.spec.recipes import Codes, Levels, Recipe
+from harness.spec.recipes import Codes, Levels, Matrix, Recipe
 from harness.spec.syntax import Node
 from harness.spec.vocabulary import Vocabulary
 
@@ -36,6 +36,15 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
+class Identity:
+    """What let a formula drop a column: a combination of columns was 0 in every training row."""
+
+    label: str
+    combination: Matrix
+    tolerance: float
+
+
+@dataclass(frozen=True, eq=False)
 class Design:
     vocabulary: Vocabulary
     # How each of the table's columns was read, and the config's keys that decided that.
@@ -50,6 +59,7 @@ class Design:
     entries: Mapping[str, Entry]
     # The inputs that hold the size of a dimension.
     counts: Mapping[str, str]
+    identities: tuple[Identity, ...] = ()
 
     def read(self, source: Source, decimal: str | None = None) -> Columns:
         """Return another table's columns, with the training levels, centres and scalings."""
@@ -77,6 +87,9 @@ class Design:
         entries, axes = [self.entries[name] for name in names], {**self.conditions, **self.groups}
         nodes = [node for entry in entries for node in entry.recipe.nodes]
         nodes += filter(None, (axes[entry.dim] for entry in entries if with_axes))
+        return self._headers(nodes)
+
+    def _headers(self, nodes: list[Node]) -> list[str]:
         leaves = dict.fromkeys(x.value for node in nodes for x in self.vocabulary.leaves(node))
         known = {header.casefold() for header in self.codings}
         numbers = self.vocabulary.numbers
@@ -118,6 +131,16 @@ class Design:
             name: np.array(float(sizes[dim])) for name, dim in self.counts.items() if dim in sizes
         }
         return Data(values, sizes, levels)
+
+    def unidentified(self, columns: Columns, rows: Array) -> dict[str, Array]:
+        """Mark, among some rows, those that would need each dropped column's coefficient."""
+        found: dict[str, Array] = {}
+        for item in self.identities:
+            # A table that lacks the dropped column says nothing against the identity.
+            if all(map(columns.table.find, self._headers(item.combination.nodes))):
+                broken = np.abs(item.combination.values(columns, rows, {})) > item.tolerance
+                found |= {item.label: broken} if broken.any() else {}
+        return found
 
     def _given(
         self,

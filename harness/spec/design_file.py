@@ -12,13 +12,13 @@ import numpy as np
 
 from harness.data.table import Coding
 from harness.model.distributions import Domain
-from harness.spec.design import Design, Entry
+from harness.spec.design import Design, Entry, Identity
 from harness.spec.recipes import Codes, Column, Matrix, Numbers
 from harness.spec.syntax import Node
 from harness.spec.vocabulary import Vocabulary
 
 PATH = "model/design.json"
-_RECORDS = (Design, Entry, Vocabulary, Coding, Column, Matrix, Numbers, Codes, Domain)
+_RECORDS = (Design, Entry, Identity, Vocabulary, Coding, Column, Matrix, Numbers, Codes, Domain)
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from harness.model.expressions import Ref
 from harness.model.names import unused
 from harness.model.tree import Input
 from harness.spec.columns import Columns
-from harness.spec.design import Design, Entry, one_for_each_level
+from harness.spec.design import Design, Entry, Identity, one_for_each_level
 from harness.spec.recipes import Codes, Numbers, Recipe
 from harness.spec.syntax import Node, slug
 
@@ -35,6 +35,7 @@ class Inputs:
         self.labels: dict[str, tuple[str, ...]] = {}
         self.items: dict[str, Input] = {}
         self.axes: dict[str, Axis] = {}
+        self.identities: list[Identity] = []
         self._entries: dict[str, Entry] = {}
         self._counts: dict[str, str] = {}
         self._conditions: dict[str, Node | None] = {}
@@ -157,4 +158,5 @@ class Inputs:
             self.labels,
             self._entries,
             self._counts,
+            tuple(self.identities),
         )

@@ -22,6 +22,7 @@ from harness.model.tree import Input, Quantity
 from harness.spec import laws
 from harness.spec.basis import Basis
 from harness.spec.defaults import Defaults, normal
+from harness.spec.design import Identity
 from harness.spec.inputs import Axis
 from harness.spec.naming import Naming
 from harness.spec.recipes import Column, Matrix
@@ -33,6 +34,17 @@ _TOO_REMOTE = 1e10
 # Past this, the square of the design's condition number uses up a double's digits.
 _REMOTE = 1e7
 _CENTRE = "Subtract a typical value from its variables, under `columns`."
+
+
+def _identity(basis: Basis, values: list[Array], j: int) -> Identity:
+    """Return how an aliased column follows from the earlier ones."""
+    others, compressed = basis.aliases[j], basis.compressed
+    sizes = np.linalg.norm(compressed[:, others], axis=0)
+    weights = np.linalg.lstsq(compressed[:, others] / sizes, compressed[:, j])[0] / sizes
+    left = values[j] - sum(w * values[k] for w, k in zip(weights, others, strict=True))
+    combination = Matrix(tuple(basis.columns[k] for k in (j, *others)), np.append(1, -weights))
+    tolerance = 10 * np.abs(left).max() + 1e-5 * values[j].std() + 1e-10 * np.abs(values[j]).max()
+    return Identity(basis.columns[j].label, combination, float(tolerance))
 
 
 def identified(
@@ -81,6 +93,7 @@ def identified(
             f"{label} is so far from 0 that rounding may defeat the samplers. {_CENTRE}"
         )
     gone = [*empty, *dropped]
+    naming.builder.inputs.identities += [_identity(basis, values, j) for j in gone]
     if len(gone) == len(design):
         return None, []
     kept = [x for j, x in enumerate(values) if j not in gone]

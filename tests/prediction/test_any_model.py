@@ -156,6 +156,31 @@ def test_rows_outside_the_model_are_blank_and_counted():
     assert summary(fit, new)["mean"].to_numpy() == pytest.approx(p["b"].mean())
 
 
+@pytest.mark.parametrize("formula", ["y ~ 0 + sex:state", "y ~ sex * state", "y ~ state / sex"])
+@pytest.mark.parametrize("empty", [("F", "AK"), ("M", "TX")])
+def test_a_cell_that_was_empty_is_blank(formula, empty):
+    is_empty = (FRAME["sex"] == empty[0]) & (FRAME["state"] == empty[1])
+    found = summary(made_up(problem(FRAME[~is_empty], formula=formula))[0], FRAME, draws=9)
+    assert found["mean"].isna().tolist() == is_empty.tolist()
+
+
+def test_a_row_that_parts_two_aliased_columns_is_blank():
+    fit, _ = made_up(problem(FRAME.assign(z=1.8 * FRAME["x"] + 32), formula="y ~ x + z"))
+    found = summary(fit, pd.DataFrame({"x": [100, 2], "z": [212, 36]}))
+    assert found["mean"].isna().tolist() == [False, True]
+    assert found.attrs["notes"] == [
+        "Left 1 of 2 rows blank, since the rows that were fitted say nothing of z."
+    ]
+    assert summary(fit, pd.DataFrame({"x": [2]}))["mean"].notna().all()
+
+
+def test_a_table_with_no_row_to_predict_is_all_blank():
+    fit, _ = made_up(problem(FRAME, formula="y ~ x + sex + (1 | state)", missing="drop"))
+    new = FRAME[:2].assign(x=np.nan)
+    assert summary(fit, new)["mean"].isna().all()
+    assert draws(fit, new)["expected"].isnull().all()
+
+
 def between(law, low=-np.inf, high=np.inf):
     return law.expect(lambda x: x, lb=low, ub=high, conditional=True)
 

@@ -47,6 +47,8 @@ def data(design, frame, *arguments, **named):
 def assert_same_inputs(found, frame, chosen, as_text=False):
     design, part = stored(found), frame.iloc[chosen]
     new = data(design, part.astype(str) if as_text else part)
+    columns = design.read(files.from_frame(frame))
+    assert not design.unidentified(columns, columns.kept)
     assert new.values.keys() == found.design.entries.keys()
     for name, values in new.values.items():
         assert values == pytest.approx(found.model.data[name][chosen], abs=1e-12), name
