@@ -26,6 +26,9 @@ class Variable:
     sampled: bool
     dim: str | None = None
     coordinates: tuple[str, ...] = ()
+    # A matrix's second dimension, and its labels.
+    across: str | None = None
+    columns: tuple[str, ...] = ()
 
     @property
     def is_programs_array(self) -> bool:
@@ -33,8 +36,14 @@ class Variable:
         return self.dim == f"{self.name}_element"
 
     @cached_property
+    def elements(self) -> list[str]:
+        """What stands in each element's brackets. A matrix goes row by row."""
+        pairs = [f"{row},{column}" for row in self.coordinates for column in self.columns]
+        return pairs or list(self.coordinates)
+
+    @cached_property
     def labels(self) -> list[str]:
-        return [f"{self.label}[{item}]" for item in self.coordinates] if self.dim else [self.label]
+        return [f"{self.label}[{item}]" for item in self.elements] if self.dim else [self.label]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +110,9 @@ class Posterior:
         for variable, rows in self.rows.items():
             if variable.sampled and variable.is_programs_array:
                 marks[rows] = moves(self.flat(variable))
+            elif variable.sampled and variable.across:
+                # A correlation matrix has ones on its diagonal, give or take a port's rounding.
+                marks[rows] = ~(np.abs(self.flat(variable) - 1) < 1e-12).all(axis=0)
         return marks
 
     @cached_property

@@ -209,7 +209,7 @@ class Printer(ABC):
 
     def operation(self, expr: Op) -> tuple[str, int]:
         name, ranks = expr.operation, "".join(str(len(x.dims)) for x in expr.arguments[:2])
-        if name == "reshape" and len(expr.dims) == 1:
+        if name == "rename" or (name == "reshape" and len(expr.dims) == 1):
             return self._node(expr.arguments[0])
         key = f"{name} {len(expr.dims) if name in ('fill', 'stack') else ranks}"
         if not (form := self.operations.get(key) or self.operations.get(name)):

@@ -72,7 +72,7 @@ def _shape(model: Model | None, settings: Settings) -> tuple[int, int, int, str]
     dimension, width, generated = 1, 1, 0
     if model:
         dimension, generated = model.dimension, len(settings.backend)
-        width = sum(len(model.labels[item.dim]) if item.dim else 1 for item in model.outputs)
+        width = sum(model.size(*item.dims) for item in model.outputs)
     count = settings.sampler.chains * (settings.sampler.draws or FIRST_DRAWS)
     words = f"{count:,} draws of {width:,} {'quantities' if width > 1 else 'quantity'}"
     if generated + programs > 1:

@@ -40,10 +40,13 @@ def _depth(tuning: Tuning) -> int | None:
 
 
 def variables_of(model: Model) -> list[Variable]:
-    return [
-        Variable(o.name, o.label, o.sampled, o.dim, model.labels[o.dim] if o.dim else ())
-        for o in model.outputs
-    ]
+    variables = []
+    for item in model.outputs:
+        first, second = [*((dim, model.labels[dim]) for dim in item.dims), (None, ()), (None, ())][
+            :2
+        ]
+        variables.append(Variable(item.name, item.label, item.sampled, *first, *second))
+    return variables
 
 
 class Generated(Live):

@@ -1,6 +1,6 @@
 """Builds the expressions that mix elements. Each acts along its operand's last dimension."""
 
-from harness.model.dimensions import plus_one
+from harness.model.dimensions import Dims, plus_one
 from harness.model.expressions import Expr, Op, call, spread
 
 
@@ -20,6 +20,16 @@ def transposed(matrix: Expr) -> Expr:
     if isinstance(matrix, Op) and matrix.operation == "transpose":
         return matrix.arguments[0]
     return Op(matrix.dims[::-1], "transpose", (matrix,))
+
+
+def renamed(expr: Expr, dims: Dims) -> Expr:
+    """Return the same elements, along other dimensions of the same sizes."""
+    expr = unnamed(expr)
+    return expr if expr.dims == dims else Op(dims, "rename", (expr,))
+
+
+def unnamed(expr: Expr) -> Expr:
+    return expr.arguments[0] if isinstance(expr, Op) and expr.operation == "rename" else expr
 
 
 def summed(expr: Expr) -> Expr:

@@ -126,6 +126,7 @@ def _linear(
 OPERATIONS: dict[str, Operation] = {
     "positions": Operation(lambda shape: Dual(np.arange(1.0, 1 + shape[1])[None]), lambda g, y: []),
     "fill": _linear(np.asarray, np.asarray, rearranges=True),
+    "rename": _linear(np.asarray, np.asarray, rearranges=True),
     "as_rows": _linear(np.asarray, np.asarray, rearranges=True),
     "as_columns": _linear(
         np.matrix_transpose, np.matrix_transpose, rearranges=True, keeps_apart=True

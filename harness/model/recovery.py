@@ -65,6 +65,12 @@ def recover(model: Model, named: Values, solve: bool = True) -> dict[str, Array]
                 whole = np.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0]
                 values[parameter.name] = whole
                 break
+        if parameter.behind and parameter.name not in values:
+            shown, inverse = parameter.behind
+            is_known = model.parameters_in(inverse) - values.keys() == {parameter.name}
+            if is_known and shown in named and named[shown].shape[-1] == size:
+                scope = Scope(model, {**values, shown: named[shown]})
+                values[parameter.name] = evaluate(inverse, scope)
     for name, item in stand_ins(model).items() if solve and not is_whole(model, values) else ():
         assert isinstance(item.source, Expr)
         if item.name in named and model.parameters_in(item.source) - values.keys() == {name}:

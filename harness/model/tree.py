@@ -39,6 +39,8 @@ class Parameter(Shaped):
     name: str
     dims: Dims
     law: Law
+    # If a definition is reported in its place: the name of that, and this in terms of it.
+    behind: tuple[str, Expr] | None = None
 
     @property
     def ref(self) -> Expr:

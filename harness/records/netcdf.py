@@ -27,18 +27,23 @@ def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> x
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(walkers * steps)}
     taken = set(coords)
     keys = [_storable(v.name if "/" in v.label else v.label, taken) for v in posterior.variables]
-    dims: dict[str, str] = {}
+    dims: dict[tuple[str, bool], str] = {}
     variables = {}
     for key, (variable, rows) in zip(keys, posterior.rows.items(), strict=True):
         values = np.moveaxis(posterior.draws[rows].reshape(-1, chains, walkers * steps), 0, -1)
         attrs = {"name": variable.name, "label": variable.label, "sampled": int(variable.sampled)}
-        if variable.dim is None:
-            variables[key] = (("chain", "draw"), values[..., 0], attrs)
-            continue
-        if variable.dim not in dims:
-            dims[variable.dim] = _storable(variable.dim, taken)
-            coords[dims[variable.dim]] = list(variable.coordinates)
-        variables[key] = (("chain", "draw", dims[variable.dim]), values, attrs)  # type: ignore[assignment]
+        own: list[str] = []
+        for dim, labels in (
+            (variable.dim, variable.coordinates),
+            (variable.across, variable.columns),
+        ):
+            # xarray needs two names for the sides of a square matrix.
+            if dim and (side := (dim, bool(own) and dim == variable.dim)) not in dims:
+                dims[side] = _storable(f"{dim}_column" if side[1] else dim, taken)
+                coords[dims[side]] = list(labels)
+            own += [dims[side]] if dim else []
+        shape = (*values.shape[:2], *(len(coords[dim]) for dim in own))
+        variables[key] = (("chain", "draw", *own), values.reshape(shape), attrs)
     attrs = {
         key: x
         for key in ("algorithm", "warmup", "thin", "max_depth")
@@ -73,10 +78,10 @@ def read(path: Path) -> Posterior:
             group, values = tree["posterior"].to_dataset(), {}
             shape = (group.sizes["chain"], int(group.attrs["walkers"]), -1)
             for x in group.data_vars.values():
-                dim = str(x.dims[2]) if x.ndim > 2 else None
-                coordinates = tuple(map(str, group[dim].to_numpy())) if dim else ()
+                sides = [(str(d), tuple(map(str, group[d].to_numpy()))) for d in x.dims[2:]]
+                first, second = [*sides, (None, ()), (None, ())][:2]
                 variable = Variable(
-                    x.attrs["name"], x.attrs["label"], bool(x.attrs["sampled"]), dim, coordinates
+                    x.attrs["name"], x.attrs["label"], bool(x.attrs["sampled"]), *first, *second
                 )
                 values[variable] = x.to_numpy().reshape(*shape, len(variable.labels))
             stored = tree["sample_stats"].data_vars if "sample_stats" in tree.children else {}

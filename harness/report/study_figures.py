@@ -82,7 +82,7 @@ def forests(run: RunRecord) -> Iterator[Figure]:
         v
         for name in (run.converged or run.fitted)[:1]
         for v in run.posterior(name).variables
-        if v.dim
+        if v.dim and not v.across
     ]
     vectors.sort(key=lambda variable: variable.name not in run.analysis.get("unpooled", ()))
     for variable in vectors[:6]:

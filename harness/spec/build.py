@@ -122,6 +122,8 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
         for name, node in spec.parameters.items():
             builder.meaning(name, node)
         written.add_likelihoods(builder)
+    for check in builder.checks:
+        check()
     written.add_reported(builder)
     by_group = written.group_expressions(builder)
     inputs = builder.inputs

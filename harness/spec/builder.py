@@ -7,17 +7,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.errors import InputError, suggestion
 from harness.model.distributions import EXTENDED, REAL, WRITABLE
+from harness.model.evaluate import Scope, constrain, evaluate
 from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
 from harness.model.ranges import Range, value_range
-from harness.model.tree import Definition, Factor, Input, Likelihood, Parameter, Quantity
-from harness.spec import choices
+from harness.model.tree import Definition, Factor, Likelihood, Model, Parameter, Quantity
+from harness.spec import choices, indexing, lags, vector_functions
 from harness.spec.columns import ARITHMETIC, MATH, Columns
 from harness.spec.data_functions import DATA_FUNCTIONS, EXTREMES, branches
-from harness.spec.factors import FACTORS, level_of
+from harness.spec.factors import FACTORS
 from harness.spec.inputs import Axis, Inputs
 from harness.spec.schema import Spec
+from harness.spec.shapes import aligned
 from harness.spec.syntax import COMPARISONS, MAX_DEPTH, Node, bind
 
 MAX_NODES = 100_000
@@ -35,10 +38,14 @@ class Builder:
         self.outputs: dict[str, Quantity] = {}
         # For each parameter and derived quantity, a function that adds it when first named.
         self.makers: dict[str, Callable[[], Expr]] = {}
+        # The Cholesky factors that are known without a decomposition.
+        self.roots: dict[Expr, Expr] = {}
+        # What can only be checked once all the likelihoods are known.
+        self.checks: list[Callable[[], None]] = []
         self._meanings: dict[str, Expr] = {}
         self._natural_axes: dict[str, Axis | None] = {}
         self._ranges: dict[str, Range] = {}
-        self._defined: dict[tuple[str, str | None], Expr] = {}
+        self._defined: dict[tuple[str | None, ...], Expr] = {}
         self.defined_names: dict[str, Expr] = {}
         self._expanded_size: dict[str, int] = {}
         self._open: list[str] = []
@@ -67,10 +74,49 @@ class Builder:
         self._open.pop()
 
     def is_data(self, node: Node) -> bool:
-        return not any(
-            name in self.makers or (name in self.spec.define and name not in self.columns.formulas)
-            for name in (item.value for item in node.free_names())
-        )
+        """Whether the columns alone give its value, which is one number or one for each row."""
+        return not (_is_shaped(node) or any(map(self._is_own, self._free_names(node))))
+
+    def _is_own(self, name: Node) -> bool:
+        is_defined = name.value in self.spec.define and name.value not in self.columns.formulas
+        return is_defined or name.value in self.makers
+
+    def _free_names(self, node: Node) -> Iterator[Node]:
+        """Inside mean() and sd(), a column hides a parameter of the same name."""
+        free = set(node.free_names())
+        return (x for x in node.names() if x in free or not self.columns.knows(x.value))
+
+    def fixed(self, expr: Expr) -> Array | None:
+        """Return an expression's value if it involves no parameter."""
+        model = self.so_far()
+        if model.reads(expr) - model.inputs.keys() - model.definitions.keys():
+            return None
+        with np.errstate(all="ignore"):
+            return np.asarray(evaluate(expr, Scope(model)))
+
+    def tried(self, expr: Expr, count: int) -> Array:
+        """Return an expression's values at some parameters, of sizes near and far from 1."""
+        model, shape = self.so_far(), (count, self.inputs.size(*expr.dims))
+        if model.reads(expr) - model.inputs.keys() - {step.name for step in self.steps}:
+            return np.empty((0, shape[1]))
+        points = np.random.default_rng(0).normal(size=(count, model.dimension))
+        with np.errstate(all="ignore"):
+            scope = constrain(model, points * np.geomspace(0.3, 10, count)[:, None])
+            return np.broadcast_to(evaluate(expr, scope), shape)
+
+    def so_far(self) -> Model:
+        inputs = self.inputs
+        return Model(inputs.sizes, inputs.labels, inputs.items, tuple(self.steps), ())
+
+    def require_positive(self, expr: Expr, node: Node, role: str) -> None:
+        value = self.fixed(expr)
+        if value is not None and not (value > 0).all():
+            raise node.error(f"{role} must be above 0, but is {value.min():g}.")
+        if value is None and self.range_of(expr)[0] < 0:
+            raise node.error(
+                f"{role} must be above 0, but the priors allow other values. Use a distribution"
+                " such as half_normal, or add a bound with lower=."
+            )
 
     def range_of(self, expr: Expr) -> Range:
         for name in names_in(expr) & self.inputs.items.keys() - self._ranges.keys():
@@ -87,8 +133,8 @@ class Builder:
         self.steps.append(parameter)
         return parameter.ref
 
-    def add_definition(self, name: str, expr: Expr) -> Expr:
-        if name not in self.spec.define or name in self._ranges:
+    def add_definition(self, name: str, expr: Expr, is_claimed: bool = False) -> Expr:
+        if not is_claimed and (name not in self.spec.define or name in self._ranges):
             name = self.inputs.claim(name)
         size = sum(self._expanded_size.get(getattr(n, "name", ""), 1) for n in walk(expr))
         if size > MAX_NODES:
@@ -97,14 +143,18 @@ class Builder:
             )
         self._expanded_size[name], self._ranges[name] = size, self.range_of(expr)
         self.steps.append(Definition(name, expr))
+        if len(expr.dims) > 1 and expr in self.roots:
+            self.roots[Ref(expr.dims, name)] = self.roots[expr]
         return Ref(expr.dims, name)
 
     def natural_axis(self, node: Node) -> Axis | None:
         """Return the group that an expression runs along, going by its names with no index."""
         if node.kind == "index":
+            return self.natural_axis(node.children[0]) if node.children[1].kind == "blank" else None
+        if node.is_call("sum", "mean"):
             return None
-        if "by" in node.keywords:
-            return self.inputs.group(node.keywords["by"])
+        if "by" in node.keywords and not node.is_call("lag"):
+            return self.inputs.axes.get(self.inputs.extent(node.keywords["by"]))
         if node.kind != "name":
             parts = (*node.children, *node.keywords.values())
             return next(filter(None, map(self.natural_axis, parts)), None)
@@ -116,6 +166,23 @@ class Builder:
                     self._natural_axes[node.value] = self.natural_axis(definition)
             return self._natural_axes[node.value]
         return self.inputs.axes.get(self.meaning(node.value, node).dim or "")
+
+    def own_axis(self, node: Node) -> Axis | None:
+        """Return what an expression runs along when it stands alone: a group, or each row."""
+        return self.natural_axis(node) or (
+            self.inputs.group(lags.ROW) if self._has_rows(node) else None
+        )
+
+    def _has_rows(self, node: Node) -> bool:
+        if node.kind in ("text", "blank") or node.is_call("sum", "mean"):
+            return False
+        if self.is_data(node):
+            self._require_known(node)
+            return self.columns.is_categorical(node) or bool(self.columns.numbers(node).ndim)
+        if node.kind == "name" and node.value in self.spec.define:
+            with self.entering(node.value, definition := self.spec.define[node.value]):
+                return self._has_rows(definition)
+        return any(map(self._has_rows, (*node.children, *node.keywords.values())))
 
     def meaning(self, name: str, mention: Node) -> Expr:
         if name not in self._meanings:
@@ -132,16 +199,22 @@ class Builder:
         if node.kind == "name":
             return self._name(node, axis, literal)
         if node.kind == "index":
-            return self._index(node, axis, literal)
+            return indexing.indexed(self, node, axis, literal)
+        if node.kind == "list":
+            return indexing.listed(self, node, axis, literal)
+        if node.is_binary("@"):
+            return indexing.product(self, node, axis, literal)
+        if node.is_call(*vector_functions.FUNCTIONS):
+            return vector_functions.FUNCTIONS[node.value](self, node, axis, literal)
         if node.kind == "sum":
-            return total([self._term(term, axis, literal) for term in node.children])
+            return self._sum(node, axis, literal)
         if node.is_unary("-") or node.is_unary("!"):
             value = self.compile(node.children[0], axis, literal)
             return -value if node.value == "-" else 1 - _truth(value)
         if node.is_binary(*ARITHMETIC, *COMPARISONS, "&", "|"):
             a = self.compile(node.children[0], axis, literal)
             b = self.compile(node.children[1], axis, None if node.value == "**" else literal)
-            return _binary(node.value, a, b)
+            return _binary(node.value, *aligned(self.inputs, [a, b], node))
         if node.is_call(*MATH):
             return call(node.value, self.compile(bind(node, ["x"], [], [])["x"], axis, literal))
         if node.is_call(*EXTREMES):
@@ -151,7 +224,8 @@ class Builder:
         if node.is_call(*DATA_FUNCTIONS, "cut", *FACTORS):
             raise node.error(f"{node.value}() applies to columns of the data, not to parameters.")
         if node.kind == "call":
-            raise node.error(f"unknown function {node.value!r}.{suggestion(node.value, MATH)}")
+            hint = suggestion(node.value, (*MATH, *vector_functions.FUNCTIONS))
+            raise node.error(f"unknown function {node.value!r}.{hint}")
         raise node.error("this cannot be used in an expression.")
 
     def _ifelse(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
@@ -163,20 +237,36 @@ class Builder:
             self._conditions = [*outer, (axis, condition)] if self.is_data(test) else outer
             parts.append(self.compile(branch, axis, literal))
         self._conditions = outer
+        is_yes, *parts = aligned(self.inputs, [is_yes, *parts], node)
         return choices.chosen(is_yes, parts[0], parts[1], self.steps, self.inputs.items)
+
+    def _sum(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
+        """A diagonal takes its size from the matrix that it is added to."""
+        terms = {
+            x: self._term(x, axis, literal) for x in node.children if not x.is_call("diagonal")
+        }
+        dim = next((term.dim for term in terms.values() if len(term.dims) > 1), None)
+        parts = [
+            terms.get(x) or vector_functions.diagonal(self, x, axis, literal, dim)
+            for x in node.children
+        ]
+        return total(aligned(self.inputs, parts, node))
 
     def _term(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
         if node.is_unary("-"):
             return -self.compile(node.children[0], axis, literal)
         return self.compile(node, axis, literal)
 
-    def _data(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
+    def _require_known(self, node: Node) -> None:
         for name in node.names():
             if not self.columns.knows(name.value):
                 spec = self.spec
                 known = [*self.makers, *spec.define, *spec.prior]
                 known += [*spec.columns, *self.columns.table.names]
                 raise name.error(f"unknown name {name.value!r}.{suggestion(name.value, known)}")
+
+    def _data(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
+        self._require_known(node)
         if node.kind == "name" and node.value in self.spec.prior:
             return self.inputs.prior_number(node.value)
         value = self.columns.numbers(node)
@@ -192,7 +282,7 @@ class Builder:
                 if node.kind == "call" or not np.isfinite(value).all()
                 else node
             )
-            return self.inputs.column(node, axis, REAL if axis.group else EXTENDED)
+            return self.inputs.column(axis.shifted(node), axis, REAL if axis.group else EXTENDED)
         if not np.isfinite(value):
             raise node.error(f"this is {value}, not a finite number.")
         if literal is None and not any(node.names()):
@@ -201,50 +291,59 @@ class Builder:
 
     def _name(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
         if node.value in self.spec.define:
-            result = self.definition(node.value, axis, literal)
-        else:
-            result = self.meaning(node.value, node)
-        if result.dim and (axis is None or result.dim != axis.dim):
+            return self._on_axis(self.definition(node.value, axis, literal), node, axis)
+        return self.placed(self.meaning(node.value, node), node, axis)
+
+    def placed(self, expr: Expr, node: Node, axis: Axis | None) -> Expr:
+        """Put a value that runs along its own dimensions on an axis. Each row finds its own."""
+        own = self.inputs.axes.get(expr.dim or "")
+        is_by_row = own and own.group and own.is_each_row
+        if own and is_by_row and axis and axis.is_each_row and (axis.dim != own.dim or axis.lags):
+            if expr.dims[1:] == (own.dim,):
+                raise node.error("a square matrix of parameters cannot be matched to some rows.")
+            index = self.inputs.index(axis.shifted(lags.ROW), own.dim, axis)
+            return Take((axis.dim, *expr.dims[1:]), expr, index)
+        return self._on_axis(expr, node, axis)
+
+    def _on_axis(self, expr: Expr, node: Node, axis: Axis | None) -> Expr:
+        if expr.dim in self.inputs.axes and not (axis and expr.dim in (axis.dim, axis.across)):
             raise node.error(
-                f"{node.value!r} has a value for each {result.dim}. "
-                f"Write {node.value}[{result.dim}], or use it with by={result.dim}."
+                f"{node.text!r} has a value for each {expr.dim}. "
+                f"Write {node.text}[{expr.dim}], or use it with by={expr.dim}."
             )
-        return result
+        return expr
 
     def definition(self, name: str, axis: Axis | None, literal: str | None = None) -> Expr:
         node = self.spec.define[name]
-        axis = self.natural_axis(node) or axis
-        for key in ((name, None), (name, axis and axis.dim)):
+        own = self.natural_axis(node)
+        axis = axis if own is None or (own.is_each_row and axis and axis.is_each_row) else own
+        place = (name, axis.dim, *(lag.text for lag in axis.lags)) if axis else (name, None)
+        for key in ((name,), place):
             if key in self._defined:
                 return self._defined[key]
         with self.entering(name, node):
             expr = self.compile(node, axis, literal)
-        result = self.add_definition(name, expr)
+        is_data_matrix = len(expr.dims) > 1 and getattr(expr, "name", "") in self.inputs.items
+        result = expr if is_data_matrix else self.add_definition(name, expr)
         # Inside a branch, its data may have been masked in the other rows.
         if not (expr.dim and any(own is axis for own, _ in self._conditions)):
-            self._defined[name, expr.dim] = result
+            self._defined[place if self.inputs.axes.keys() & {*expr.dims} else (name,)] = result
         self.defined_names.setdefault(name, result)
         return result
 
-    def _index(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
-        base, index = node.children
-        is_label = index.kind in ("text", "number")
-        if not is_label and (axis is None or not self.is_data(index)):
-            raise index.error('an index must be a column, on each row, or one label, as in x["A"].')
-        target = self.natural_axis(base)
-        if target is None:
-            raise base.error(
-                f"{base.text!r} has one value, so it takes no index. Is `by=` missing?"
-            )
-        vector = self.compile(base, target, literal)
-        if axis is None or is_label:
-            position = level_of(self.inputs.labels[target.dim], index)
-            return self.element(vector, position, f"{base.text}_position")
-        return Take((axis.dim,), vector, self.inputs.index(index, target.dim, axis))
-
     def element(self, vector: Expr, position: int, name: str) -> Expr:
-        item = Input(np.array(position), (), "index", vector.dim)
-        return Take((), vector, self.inputs.add(name, item).name)
+        """Return one element of a vector, or one row of a matrix."""
+        return Take(vector.dims[1:], vector, self.inputs.position(name, vector.dims[0], position))
+
+
+def _is_shaped(node: Node) -> bool:
+    """Whether it holds a vector or a matrix. The lists in a data function are only settings."""
+    if node.kind == "list" or node.is_call(*vector_functions.SHAPING):
+        return True
+    is_for_any = node.is_call("sum", "mean", "ifelse", *EXTREMES)
+    if node.is_call(*DATA_FUNCTIONS, "cut", *FACTORS) and not is_for_any:
+        return False
+    return any(map(_is_shaped, (*node.children, *node.keywords.values())))
 
 
 def _truth(value: Expr) -> Expr:

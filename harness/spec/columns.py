@@ -13,6 +13,7 @@ from harness.data.cells import TRUTH, are_truth_words, truth_of
 from harness.data.table import Labels, Table, label_of
 from harness.errors import InputError, listed, suggestion
 from harness.model.jets import apply
+from harness.spec import lags
 from harness.spec.data_functions import DATA_FUNCTIONS, State
 from harness.spec.factors import FACTORS, crossed, cut, items_of, position
 from harness.spec.syntax import MAX_DEPTH, Node, bind
@@ -49,6 +50,8 @@ class Columns:
         self.references: dict[str, str] = {}
         self._cache: dict[tuple[str, str], Any] = {}
         self._open: list[str] = []
+        # The rows in which some lag finds no value.
+        self._before_lags = np.zeros(len(table), dtype=bool)
 
     def knows(self, name: str) -> bool:
         known = name in self.formulas or name in self.vocabulary.numbers or name in CONSTANTS
@@ -128,6 +131,8 @@ class Columns:
         )
 
     def is_categorical(self, node: Node) -> bool:
+        if node.is_call("lag"):
+            return self.is_categorical(lags.arguments(node)["x"])
         if node.kind != "name" or self._is_number(node):
             return node.is_call("cut", *FACTORS)
         return bool(self.declared(node) or self._named(node, "is_categorical"))
@@ -167,6 +172,8 @@ class Columns:
             if node.value in ARITHMETIC:
                 return apply(ARITHMETIC[node.value], a, b)
             return np.where(np.isnan(a) | np.isnan(b), np.nan, _LOGIC[node.value](a, b))
+        if node.is_call("lag"):
+            return self._lagged(node, self.numbers, np.nan)
         if node.kind != "call" or self.is_categorical(node):
             raise node.error("expected a number here.")
         if node.value in MATH:
@@ -177,6 +184,30 @@ class Columns:
         if is_basis(node):
             raise node.error(f"{node.value}() has several columns, so it can only be a term.")
         return DATA_FUNCTIONS[node.value].values(self, node, self.state(node))
+
+    def _lagged(self, call: Node, read: Callable[[Node], Array], missing: float) -> Array:
+        given, size = lags.arguments(call), len(self.table)
+
+        def order(node: Node) -> Array:
+            if not self.is_categorical(node):
+                return self.numbers(node)
+            return np.where((codes := self.labels(node).codes) < 0, np.nan, codes)
+
+        earlier = lags.earlier_rows(call, size, self.labels, order)
+        values = np.where(earlier < 0, missing, np.broadcast_to(read(given["x"]), size)[earlier])
+        if "first" in given:
+            values = np.where(earlier == -1, read(given["first"]), values)
+        self._before_lags |= np.isnan(values) | (values == missing)
+        return values
+
+    def _lagged_labels(self, call: Node) -> Labels:
+        labels = self.labels(x := lags.arguments(call)["x"])
+
+        def codes(node: Node) -> Array:
+            is_own = node.text == x.text
+            return labels.codes if is_own else np.array(self._level(labels, node.literal, x, node))
+
+        return Labels(self._lagged(call, codes, -1), labels.levels)
 
     def basis(self, call: Node) -> Array:
         """Return the matrix of a call to a data function that has several columns."""
@@ -220,6 +251,8 @@ class Columns:
             return self._labels_of_name(node)
         if node.is_call("cut"):
             return cut(self, node)
+        if node.is_call("lag"):
+            return self._lagged_labels(node)
         if node.is_call(*FACTORS):
             given = bind(node, ["x"], ["ref" if node.value == "relevel" else "levels"], ["ref"])
             labels = self.labels(given["x"])
@@ -332,6 +365,12 @@ class Columns:
                 if self.table.source.missing_hint and self.table.is_categorical(header):
                     problem = f"{problem} {self.table.source.missing_hint}"
                 raise MissingValues(str(self.table.error(header, where, problem)), where)
+        if (where := bad & self._before_lags).any():
+            problem = (
+                "lag() finds no earlier value. Give it `first=`, or leave these rows out with"
+                " `where=` or by setting the model's `missing` to drop."
+            )
+            raise MissingValues(str(self.table.error(node.text, where, problem)), where)
         raise self.table.error(
             node.text, bad, f"the value is {values[bad][0]}, not a finite number."
         )

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from harness.arrays import Array
+from harness.data.coding import CodedTable
 from harness.data.table import Labels, Table
 from harness.errors import listed
 from harness.model.distributions.nesting import SIDES
@@ -58,6 +59,17 @@ def _moments(columns: Reader, call: Node) -> State:
     # As in R, a row that is dropped for a gap in another column still counts.
     seen = np.broadcast_to(x, columns.kept.shape)[columns.kept | np.isfinite(x)]
     return {"mean": np.nanmean(seen), "sd": np.nanstd(seen, ddof=1)}
+
+
+def _row_numbers(columns: Reader, call: Node, state: State) -> Array:
+    """A new table's rows come after the fitted ones."""
+    bind(call, [], [], [])
+    before = state["count"] if isinstance(columns.table, CodedTable) else 0
+    return np.asarray(before + np.arange(1.0, len(columns.table) + 1))
+
+
+def _total(columns: Reader, call: Node) -> State:
+    return {"sum": columns.complete(bind(call, ["x"], [], [])["x"], columns.kept).sum()}
 
 
 def branches(call: Node) -> list[Node]:
@@ -118,6 +130,8 @@ DATA_FUNCTIONS = {
     "ifelse": DataFunction(lambda columns, call, _: _chosen(*map(columns.numbers, branches(call)))),
     # How each value was seen, as one of the codes in SIDES.
     "cens": DataFunction(lambda columns, call, _: _sides(columns, call.children[0])),
+    "row": DataFunction(_row_numbers, lambda columns, _: {"count": np.array(len(columns.table))}),
+    "sum": DataFunction(lambda columns, call, state: state["sum"], _total),
     "I": DataFunction(lambda columns, call, _: _x(columns, call)),
     "log2": DataFunction(lambda columns, call, _: np.log2(_x(columns, call))),
     "log10": DataFunction(lambda columns, call, _: np.log10(_x(columns, call))),

@@ -8,14 +8,18 @@ from typing import Literal
 import numpy as np
 
 from harness.arrays import Array
+from harness.model.dimensions import size_of
 from harness.model.distributions import Domain
 from harness.model.expressions import Ref
 from harness.model.names import unused
 from harness.model.tree import Input
+from harness.spec import lags
 from harness.spec.columns import Columns
 from harness.spec.design import Design, Entry, Identity, one_for_each_level
 from harness.spec.recipes import Codes, Numbers, Recipe
 from harness.spec.syntax import Node, slug
+
+MAX_ELEMENTS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,20 @@ class Axis:
     dim: str
     rows: Array
     group: Node | None = None
+    # A second group, for the columns of a matrix.
+    across: str | None = None
+    # The calls to lag() that the expression is inside, the innermost first.
+    lags: tuple[Node, ...] = ()
+
+    @property
+    def is_each_row(self) -> bool:
+        """A parameter for each row runs along a group that has one level for each."""
+        return self.group is None or self.group.is_call("row")
+
+    def shifted(self, data: Node) -> Node:
+        for call in self.lags:
+            data = lags.applied(call, data)
+        return data
 
 
 class Inputs:
@@ -36,6 +54,8 @@ class Inputs:
         self.items: dict[str, Input] = {}
         self.axes: dict[str, Axis] = {}
         self.identities: list[Identity] = []
+        # The stated dimensions that have no labels but 1, 2, 3, ...
+        self.numbered: set[str] = set()
         self._entries: dict[str, Entry] = {}
         self._counts: dict[str, str] = {}
         self._conditions: dict[str, Node | None] = {}
@@ -74,7 +94,7 @@ class Inputs:
 
     def count(self, name: str, dim: str) -> Ref:
         """Add an input that holds the size of a dimension."""
-        ref = self.scalar(name, self.sizes[dim])
+        ref = self.scalar(name, self.size(dim))
         self._counts[ref.name] = dim
         return ref
 
@@ -90,6 +110,39 @@ class Inputs:
         dim = unused(name, {*self.sizes, "row"})
         self.sizes[dim], self.labels[dim] = len(labels), labels
         return dim
+
+    def size(self, *dims: str | None) -> int:
+        return size_of(self.sizes, *dims)
+
+    def stated(self, extent: int | tuple[str, ...]) -> str:
+        """Return the one dimension that has this size and no labels, or that has these labels."""
+        labels = tuple(map(str, range(1, extent + 1))) if isinstance(extent, int) else extent
+        if (key := ("stated", *labels)) not in self._known:
+            is_numbered = labels == tuple(map(str, range(1, len(labels) + 1)))
+            name = f"one_to_{len(labels)}" if is_numbered else slug(f"{labels[0]}_to_{labels[-1]}")
+            self._known[key] = self.dimension(name, labels)
+            self.numbered |= {self._known[key]} if is_numbered else set()
+        return self._known[key]
+
+    def extent(self, node: Node) -> str:
+        """Return the dimension that `by=` names: a size, some labels, the rows or a group."""
+        if node.kind == "list":
+            labels = tuple(item.literal for item in node.children)
+            is_plain = all(item.kind in ("name", "text", "number") for item in node.children)
+            if not (labels and is_plain) or len(set(labels)) < len(labels) or node.keywords:
+                raise node.error("expected a list of different labels, as in [low, high].")
+            return self.stated(labels)
+        if node.text == "row" and not self.columns.knows("row"):
+            node = lags.ROW
+        if (value := None if any(self.columns.sources(node)) else self._number(node)) is None:
+            return self.group(node).dim
+        if not (value.is_integer() and 0 < value <= MAX_ELEMENTS):
+            raise node.error(f"a size must be a whole number from 1 to {MAX_ELEMENTS:,}.")
+        return self.stated(int(value))
+
+    def _number(self, node: Node) -> float | None:
+        value = None if self.columns.is_categorical(node) else self.columns.numbers(node)
+        return None if value is None or value.ndim else float(value)
 
     def rows(self, response: str, where: Node | None) -> Axis:
         chosen = self.columns.meeting(where)
@@ -128,6 +181,15 @@ class Inputs:
                     f"List all of them under `levels.{target}`.",
                 )
             self._known[key] = self.declare(f"{slug(node.text)}_idx", recipe, axis).name
+        return self._known[key]
+
+    def position(self, name: str, dim: str, position: int) -> str:
+        """Return an input that holds one position. Those along a stated dimension are shared."""
+        item = Input(np.array(position), (), "index", dim)
+        if dim in self.axes or dim not in self.labels:
+            return self.add(name, item).name
+        if (key := ("position", dim, str(position))) not in self._known:
+            self._known[key] = self.add(slug(f"at_{self.labels[dim][position]}"), item).name
         return self._known[key]
 
     def column(self, node: Node, axis: Axis, domain: Domain, role: str = "") -> Ref:

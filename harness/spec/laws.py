@@ -5,25 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from harness.errors import suggestion
-from harness.model.dimensions import along
+from harness.model.dimensions import Dims, along
 from harness.model.distributions import BINARY, REAL, WRITABLE, Distribution, Domain
 from harness.model.distributions.nesting import CannotNest
-from harness.model.evaluate import evaluate
-from harness.model.expressions import Expr, Ref, call, names_in, number
+from harness.model.expressions import Expr, Ref, call, number, spread
 from harness.model.law import Law
 from harness.model.tree import Factor, Likelihood, Parameter
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
+from harness.spec.joint import JOINT, Joint
+from harness.spec.shapes import within
 from harness.spec.syntax import Node, bind
 from harness.spec.wrappers import WRAPPERS, Wrapping
 
 _TRUNCATION = ["lower", "upper"]
-NAMES = (*WRITABLE, *WRAPPERS)
+NAMES = (*WRITABLE, *WRAPPERS, *JOINT)
 
 
 def written(node: Node, extra: list[str]) -> tuple[Distribution, dict[str, Node]]:
     """Return a law that wraps no other, and its arguments by name."""
-    if node.is_call(*WRAPPERS):
+    if node.is_call(*WRAPPERS, *JOINT):
         raise node.error(f"{node.value}() cannot be used here. Write the model out.")
     if not node.is_call(*WRITABLE):
         hint = suggestion(node.value, NAMES) if node.kind == "call" else ""
@@ -34,15 +35,12 @@ def written(node: Node, extra: list[str]) -> tuple[Distribution, dict[str, Node]
 
 def keyword(node: Node, name: str) -> Node | None:
     """Return a law's `by` or `where`."""
-    return (node.keywords if node.is_call(*WRAPPERS) else written(node, [name])[1]).get(name)
+    return (node.keywords if node.is_call(*NAMES) else written(node, [name])[1]).get(name)
 
 
 def fixed(builder: Builder, expr: Expr) -> np.ndarray | None:
     """Return an expression's value if it involves no parameter."""
-    items = builder.inputs.items
-    if not names_in(expr) <= items.keys():
-        return None
-    return np.asarray(evaluate(expr, {name: items[name].value for name in names_in(expr)}))
+    return builder.fixed(expr)
 
 
 def _argument(
@@ -58,20 +56,41 @@ def _argument(
         return expr or number(float(value))
     if domain.whole:
         raise node.error(f"{role} must come from the data.")
-    return builder.compile(node, axis, literal)
+    expr = builder.compile(node, axis, literal)
+    if (known := fixed(builder, expr)) is not None and not domain.contains(known).all():
+        stray = known[~domain.contains(known)].flat[0]
+        raise node.error(f"{role} must be {domain.description}, but is {stray:g}.")
+    return expr
+
+
+def shaped_law(
+    builder: Builder, node: Node, axis: Axis | None, owner: str | None, extra: list[str], dims: Dims
+) -> tuple[Law, Dims]:
+    """Return any law with its value's dimensions, since a law of vectors may add one."""
+    if not node.is_call(*JOINT):
+        return law_of(builder, node, axis, owner, extra, dims).over(dims), dims
+    own = {name: x for name, x in node.keywords.items() if name not in extra}
+    return JOINT[node.value](Joint(builder, replace(node, keywords=own), axis, dims, owner))
 
 
 def law_of(
-    builder: Builder, node: Node, axis: Axis | None, owner: str | None, extra: list[str]
+    builder: Builder,
+    node: Node,
+    axis: Axis | None,
+    owner: str | None,
+    extra: list[str],
+    dims: Dims | None = None,
 ) -> Law:
     """Compile a distribution. If it is the prior of `owner`, its numbers become inputs."""
+    own_dims = along(axis.dim if axis else None) if dims is None else dims
 
-    def argument(given: Node, name: str, domain: Domain) -> Expr:
+    def argument(given: Node, name: str, domain: Domain, *more: str) -> Expr:
         role = f"the {name} of {node.value}"
-        return _argument(builder, given, axis, domain, role, owner and f"{owner}_{name}")
+        expr = _argument(builder, given, axis, domain, role, owner and f"{owner}_{name}")
+        return within(builder.inputs, expr, (*own_dims, *more), given)
 
-    def inner(given: Node) -> Law:
-        return law_of(builder, given, axis, owner, []).folded()
+    def inner(given: Node, *more: str) -> Law:
+        return law_of(builder, given, axis, owner, [], (*own_dims, *more)).folded()
 
     if node.is_call(*WRAPPERS):
         given = node.keywords
@@ -145,24 +164,27 @@ def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
     return distribution.log_mass(law.lower, law.upper, *law.arguments)
 
 
-def complete(builder: Builder, law: Law, node: Node, owner: str, dim: str | None) -> None:
+def complete(builder: Builder, law: Law, node: Node, owner: str, *along_dims: str | None) -> None:
     """Add the factors that a law's density needs beyond its formula."""
+    dims = along(*along_dims)
     _guard(builder, law, node, owner)
     if law.truncated and any(fixed(builder, expr) is None for expr in law.exprs):
         term = -_log_mass(builder, law, node)
-        if dim and not term.dim:
-            term = builder.inputs.count(f"{owner}_count", dim) * term
+        if len(dims) > 1:
+            term = spread(term, dims)
+        elif dims and not term.dim:
+            term = builder.inputs.count(f"{owner}_count", dims[0]) * term
         name = builder.inputs.claim(f"{owner}_truncation")
         builder.factors.append(Factor(name, term, owner, "normaliser"))
 
 
-def add_parameter(builder: Builder, name: str, law: Law, node: Node, dim: str | None) -> Expr:
+def add_parameter(builder: Builder, name: str, law: Law, node: Node, *dims: str | None) -> Expr:
     if law.distribution.support.whole:
         raise node.error("a parameter must be continuous: these samplers cannot draw counts.")
     if law.distribution.has_atom:
         raise node.error("a parameter must be continuous: these samplers cannot draw an exact 0.")
-    complete(builder, law, node, name, dim)
-    return builder.add_parameter(Parameter(name, along(dim), law))
+    complete(builder, law, node, name, *dims)
+    return builder.add_parameter(Parameter(name, along(*dims), law))
 
 
 def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis: Axis) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.cells import are_truth_words, truth_of
 from harness.errors import listed
+from harness.spec import lags
 from harness.spec.columns import Columns
 from harness.spec.factors import FACTORS
 from harness.spec.syntax import Node
@@ -37,6 +38,12 @@ class _Reader:
         inner = node
         while inner.is_call("cut", *FACTORS):
             inner = inner.keywords.get("x") or inner.children[0]
+        if inner.is_call("lag"):
+            for key, x in lags.arguments(inner).items():
+                is_labels = key == "by" or self.columns.is_categorical(x)
+                is_labels |= key in ("x", "first") and (as_labels or inner is not node)
+                yield from self.roles(x, rows, is_labels, within)
+            return
         if inner.kind != "name":
             if inner is not node and not within:
                 yield self._factor(inner.text, node, rows)

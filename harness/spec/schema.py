@@ -100,6 +100,7 @@ class Spec:
         sections = (self.columns, self.parameters, self.define, self.likelihood)
         nodes = [node for section in sections for node in section.values()]
         yield from self.likelihood
+        yield from (name.strip() for key in self.likelihood for name in key.split(","))
         for node in filter(None, [*nodes, self.formula]):
             yield from (name.value for name in node.names())
 

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
         (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)
       | (?P<name>[^\W\d][\w.]*|`[^`]+`)
       | (?P<text>"[^"]*"|'[^']*')
-      | (?P<symbol>\*\*|%in%|[<>=!]=|\|\||[-+*/^<>=~|&:!,()\[\]])
+      | (?P<symbol>\*\*|%in%|%\*%|[<>=!]=|\|\||[-+*/^<>=~|&:!@,()\[\]])
       | (?P<end>\Z)
       | (?P<stray>.)
     )""",
@@ -26,9 +26,9 @@ _TOKEN = re.compile(
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDING = {
     "~": 1, "|": 2, "||": 2, "&": 3, **dict.fromkeys(COMPARISONS, 5),
-    "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "**": 10, "^": 10,
+    "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, "@": 8, ":": 9, "**": 10, "^": 10,
 }  # fmt: skip
-_SYNONYMS = {"and": "&", "or": "|", "not": "!"}
+_SYNONYMS = {"and": "&", "or": "|", "not": "!", "%*%": "@"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Node:
     A `sum` holds its terms, with a subtracted one wrapped in the unary operator `-`.
     """
 
-    kind: Literal["number", "text", "name", "operator", "sum", "call", "index", "list"]
+    kind: Literal["number", "text", "name", "operator", "sum", "call", "index", "list", "blank"]
     value: str
     place: str
     source: str
@@ -189,10 +189,18 @@ class _Parser:
         else:
             raise self.unexpected("a name, a number or '('")
         while self.accept("["):
-            index = self.expression()
+            indexes = [self.index(",")]
+            if self.accept(","):
+                indexes.append(self.index("]"))
             self.expect("]")
-            result = self.node("index", "", start, result, index)
+            result = self.node("index", "", start, result, *indexes)
         return result
+
+    def index(self, closer: str) -> Node:
+        """A blank stands for all of a matrix's rows or columns."""
+        if self.symbol() == closer:
+            return self.node("blank", "", self.tokens[self.position][2])
+        return self.expression()
 
     def arguments(self, kind: str, name: str, start: int, closer: str) -> Node:
         positional: list[Node] = []

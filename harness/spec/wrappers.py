@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from harness.model.distributions import PROBABILITY, Distribution, Domain, nesting
+from harness.model.distributions import PROBABILITY, Distribution, nesting
 from harness.model.expressions import Expr
 from harness.model.law import Law
+from harness.spec import mixtures
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.syntax import Node, bind
@@ -19,9 +20,10 @@ class Wrapping(NamedTuple):
     builder: Builder
     axis: Axis | None
     # Compiles an inner law, with any bounds folded into its distribution.
-    law: Callable[[Node], Law]
+    # Both may be given one more dimension, which their arguments may then run along.
+    law: Callable[..., Law]
     # Compiles an argument of the wrapper's own, given its name and its domain.
-    argument: Callable[[Node, str, Domain], Expr]
+    argument: Callable[..., Expr]
 
 
 def _with_zeros(wrap: Callable[[Distribution], Distribution], share: str, call: Wrapping) -> Law:
@@ -35,4 +37,5 @@ def _with_zeros(wrap: Callable[[Distribution], Distribution], share: str, call: 
 WRAPPERS: dict[str, Callable[[Wrapping], Law]] = {
     "zero_inflated": partial(_with_zeros, nesting.zero_inflated, "zi"),
     "hurdle": partial(_with_zeros, nesting.hurdle, "hu"),
+    "mixture": lambda x: mixtures.mixture(x.builder, x.node, x.axis, x.law, x.argument),
 }

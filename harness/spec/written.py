@@ -5,10 +5,13 @@ from functools import partial
 from harness.model.dimensions import along
 from harness.model.expressions import Expr, Ref
 from harness.model.law import Law
-from harness.model.tree import Quantity
+from harness.model.tree import Likelihood, Quantity
 from harness.spec import laws
+from harness.spec import parameters as shaped
 from harness.spec.builder import Builder
 from harness.spec.correlation import Correlation
+from harness.spec.inputs import Axis
+from harness.spec.recipes import Column, Matrix
 from harness.spec.schema import as_mapping, expression
 from harness.spec.syntax import Node, parse
 
@@ -18,21 +21,20 @@ def declare_parameters(builder: Builder, parameters: dict[str, Node]) -> None:
     joint: dict[str, tuple[Correlation, Node | None]] = {}
 
     def make(name: str, node: Node) -> Expr:
-        by = laws.keyword(node, "by")
-        axis = builder.inputs.group(by) if by else None
-        dim = axis.dim if axis else None
-        law = laws.law_of(builder, node, axis, name, ["by"])
+        axis, dims = shaped.shape_of(builder, node)
+        law, dims = laws.shaped_law(builder, node, axis, name, shaped.KEYWORDS, dims)
         if name in joint:
             correlation, previous = joint[name]
-            if not law.distribution.is_gaussian or law.truncated or dim is None:
+            is_plain = not (law.truncated or "ordered" in node.keywords)
+            if not (law.distribution.is_gaussian and is_plain and len(dims) == 1):
                 raise node.error("a correlated effect must be normal(loc, scale, by=group).")
-            if previous and builder.meaning(previous.value, previous).dim != dim:
+            if previous and builder.meaning(previous.value, previous).dims != dims:
                 raise node.error(
                     f"{name!r} and {previous.value!r} are correlated, so they need the same `by`."
                 )
-            law = correlation.conditional(Ref(along(dim), name), law)
-        ref = laws.add_parameter(builder, name, law, node, dim)
-        builder.outputs[name] = Quantity(name, name, along(dim), ref, True, node.text)
+            law = correlation.conditional(Ref(dims, name), law)
+        ref = shaped.add(builder, name, law, node, dims)
+        builder.outputs[name] = Quantity(name, name, dims, ref, True, node.text)
         return ref
 
     for name, node in parameters.items():
@@ -58,10 +60,45 @@ def _correlation(builder: Builder, name: str, last_effect: Node) -> Expr:
 def add_likelihoods(builder: Builder) -> None:
     for key, node in builder.spec.likelihood.items():
         known = builder.columns.knows(key) and "`" not in key
-        response = parse(f"`{key}`" if known else key, builder.spec.place("likelihood"))
+        responses = parse(f"[`{key}`]" if known else f"[{key}]", builder.spec.place("likelihood"))
         axis = builder.inputs.rows(key, laws.keyword(node, "where"))
-        law = laws.law_of(builder, node, axis, None, ["where"])
-        laws.add_likelihood(builder, response, law, node, axis)
+        if len(responses.children) != 1:
+            _add_several(builder, responses, node, axis)
+            continue
+        law, dims = laws.shaped_law(builder, node, axis, None, ["where"], (axis.dim,))
+        if law.distribution.event and not (law.distribution.is_joint_normal and len(dims) == 1):
+            raise node.error(
+                "one response takes a law of numbers, or multivariate_normal with a covariance of"
+                " the rows. For several responses, write `a, b: multivariate_normal(...)`."
+            )
+        laws.add_likelihood(builder, responses.children[0], law, node, axis)
+
+
+def _add_several(builder: Builder, responses: Node, node: Node, axis: Axis) -> None:
+    """Add the likelihood of several columns, which have one joint law in each row."""
+    inputs, names = builder.inputs, tuple(item.text for item in responses.children)
+    if len(set(names)) < max(2, len(names)) or responses.keywords:
+        raise responses.error("expected one response, or several different ones.")
+    dim = inputs.stated(len(names))
+    law, _ = laws.shaped_law(builder, node, axis, None, ["where"], (axis.dim, dim))
+    if not law.distribution.is_joint_normal:
+        raise node.error("several responses need multivariate_normal, or a line each.")
+    for labels in inputs.labels.values():
+        if labels != names and set(labels) == set(names):
+            raise responses.error(f"elsewhere these are in another order: {', '.join(labels)}.")
+    if all(builder.fixed(expr) is not None for expr in law.exprs):
+        raise node.error("this likelihood involves no parameter, so the data would go unused.")
+    recipe = Matrix(
+        tuple(Column(((item, None),), ((item.text, None),)) for item in responses.children)
+    )
+    recipe.check(builder.columns, axis.rows)
+    builder.likelihoods.append(Likelihood(inputs.declare("Y", recipe, axis, dim), law))
+
+
+def _is_worth_reporting(builder: Builder, expr: Expr) -> bool:
+    """What runs along rows is not, nor is a kernel."""
+    axes = [builder.inputs.axes[dim] for dim in expr.dims if dim in builder.inputs.axes]
+    return not (any(axis.is_each_row for axis in axes) or (len(axes) == 2 and axes[0] is axes[1]))
 
 
 def add_reported(builder: Builder) -> None:
@@ -72,21 +109,25 @@ def add_reported(builder: Builder) -> None:
             if name not in builder.defined_names:
                 builder.definition(name, builder.inputs.rows("", None))
             expr = builder.defined_names[name]
-            if expr.dim is None or expr.dim in builder.inputs.labels:
+            if _is_worth_reporting(builder, expr):
                 builder.outputs[name] = Quantity(name, name, expr.dims, expr, False, node.text)
 
     def make(name: str, node: Node) -> Expr:
         axis = builder.natural_axis(node)
         source: Expr | Law
         if node.is_call(*laws.NAMES):
-            source = laws.law_of(builder, node, axis, name, ["by"])
+            stated, dims = shaped.shape_of(builder, node)
+            axis, dims = stated or axis, dims or along(axis.dim if axis else None)
+            source, dims = laws.shaped_law(builder, node, axis, name, shaped.SHAPE, dims)
+            if source.distribution.event == 2:
+                raise node.error("a correlation matrix must be a parameter.")
             if source.distribution.draw is None:
                 raise node.error("nothing can be drawn from an improper distribution.")
         else:
             source = builder.compile(node, axis)
-        dim = axis.dim if axis else None
-        builder.outputs[name] = Quantity(name, name, along(dim), source, False, node.text)
-        return Ref(along(dim), f"output {name}")
+            dims = source.dims
+        builder.outputs[name] = Quantity(name, name, dims, source, False, node.text)
+        return Ref(dims, f"output {name}")
 
     for name, node in spec.derived.items():
         if name in builder.makers:

@@ -83,6 +83,8 @@ class Distribution:
     # Whether it is log-concave in the value, the location and the level.
     is_concave: bool = False
     is_gaussian: bool = False
+    # Whether it is a normal vector, whose arguments are its mean and its covariance's root.
+    is_joint_normal: bool = False
     # Whether the location and the scale are those of the value's logarithm.
     is_logarithmic: bool = False
     # For a nested law: the kind of nesting, and the laws inside it.

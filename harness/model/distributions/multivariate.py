@@ -71,6 +71,6 @@ NORMAL_CHOLESKY = Distribution(
     {"loc": Argument(REAL, "location", 1), "root": Argument(REAL, "scale", 2)}, REAL, _normal,
     lambda rng, loc, root, size: loc + np.matvec(root, rng.standard_normal(loc.shape)),
     mean=lambda loc, root: loc,
-    event=1, is_concave=True,
+    event=1, is_concave=True, is_joint_normal=True,
 )
 # fmt: on

@@ -26,6 +26,8 @@ SHARE = Argument(PROBABILITY, "share")
 # How a censored value was seen, in brms's codes. An interval runs from the value to `until`.
 SIDES = {"left": -1, "none": 0, "right": 1, "interval": 2}
 _TRIES = 1000
+# Minus the log of a density that counts as 0.
+_NEVER = 1e200
 
 
 class CannotNest(ValueError):
@@ -192,14 +194,41 @@ def censored(base: Distribution, sides: tuple[str, ...]) -> Distribution:
     )  # fmt: skip
 
 
+def _everywhere(part: Distribution, support: Domain) -> Builder:
+    """Return a law's log density on a wider support. It stays finite, so that slopes do."""
+    own, names = part.support, list(part.signature)
+    if own[1:4] == support[1:4] and not part.having("lowest", "highest"):
+        return part.density
+
+    def density(x: Expr, *given: Expr) -> Expr:
+        stated = [[given[names.index(n)] for n in part.having(r)] for r in ("lowest", "highest")]
+        low, high = (
+            bounds[0] if bounds else number(end) if np.isfinite(end) else None
+            for bounds, end in zip(stated, (own.low, own.high), strict=True)
+        )
+        inside = number(1)
+        for margin, bounds in zip((low and x - low, high and high - x), stated, strict=True):
+            if margin:
+                is_closed = own.closed or bounds
+                inside = inside * (1 - positive(-margin) if is_closed else positive(margin))
+        safe = (low + high) / 2 if low and high else low + 1 if low else high - 1 if high else x
+        safe = number(0) if own.whole else safe
+        return part.density(inside * x + (1 - inside) * safe, *given) - _NEVER * (1 - inside)
+
+    return density
+
+
 @cache
 def mixture(*parts: Distribution) -> Distribution:
     """Its arguments are each part's share, which must sum to 1, and then each part's own."""
-    first, count = parts[0], len(parts)
+    count, whole = len(parts), [x for x in parts if not x.having("lowest", "highest")]
+    widest = max(whole or parts, key=lambda x: (-x.support.low, x.support.high, x.support.closed))
     for part in parts:
-        _require(part.support[1:3] == first.support[1:3], part, f"mixed with {first.name}")
-        _require(part.support.whole == first.support.whole, part, f"mixed with {first.name}")
-        _require(not part.having("lowest", "highest"), part, "mixed, since it has bounds")
+        is_alike = len({"counts" if x.support.whole else x.has_atom for x in (part, widest)}) == 1
+        _require(is_alike, part, f"mixed with {widest.name}, since only one has exact values")
+    if not whole:
+        raise CannotNest("one law of a mixture must have no bounds. Put them on the mixture.")
+    densities = [_everywhere(part, widest.support) for part in parts]
     ends = np.cumsum([count, *(len(part.signature) for part in parts)]).tolist()
 
     def each(given: tuple[Any, ...]) -> list[tuple[Any, tuple[Any, ...]]]:
@@ -224,13 +253,16 @@ def mixture(*parts: Distribution) -> Distribution:
 
     signature = {f"share_{i + 1}": SHARE for i in range(count)}
     for i, part in enumerate(parts):
-        signature |= {f"{name}_{i + 1}": argument for name, argument in part.signature.items()}
-    tails = [part.tails for part in parts if part.tails]
+        for name, argument in part.signature.items():
+            # A part's bounds are not the mixture's, and all parts have the first one's trials.
+            is_own = argument.role in ("lowest", "highest") or (i and argument.role == "trials")
+            signature[f"{name}_{i + 1}"] = argument._replace(role="data") if is_own else argument
+    tails = [x.tails for x, f in zip(parts, densities, strict=True) if x.tails and f is x.density]
     return Distribution(
         "_".join(["mixture", *(part.name for part in parts)]),
         signature,
-        min((part.support for part in parts), key=lambda support: support.closed),
-        mixed([part.density for part in parts]),
+        widest.support,
+        mixed(densities),
         draw,
         (mixed([t[0] for t in tails]), mixed([t[1] for t in tails]))
         if len(tails) == count
