@@ -218,7 +218,8 @@ class Builder:
         if node.is_call(*MATH):
             return call(node.value, self.compile(bind(node, ["x"], [], [])["x"], axis, literal))
         if node.is_call(*EXTREMES):
-            return choices.extreme(node, lambda part: self.compile(part, axis, literal))
+            parts = [self.compile(part, axis, literal) for part in node.children]
+            return choices.extreme(node, aligned(self.inputs, parts, node))
         if node.is_call("ifelse"):
             return self._ifelse(node, axis, literal)
         if node.is_call(*DATA_FUNCTIONS, "cut", *FACTORS):

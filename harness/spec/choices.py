@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -14,14 +13,12 @@ from harness.spec.data_functions import EXTREMES
 from harness.spec.syntax import Node, parse
 
 
-def extreme(node: Node, compile: Callable[[Node], Expr]) -> Expr:
+def extreme(node: Node, parts: list[Expr]) -> Expr:
     if len(node.children) < 2 or node.keywords:
         raise node.error(
             f"with parameters, {node.value}() compares several values, as in {node.value}(a, 0)."
         )
-    return functools.reduce(
-        functools.partial(call, EXTREMES[node.value]), map(compile, node.children)
-    )
+    return functools.reduce(functools.partial(call, EXTREMES[node.value]), parts)
 
 
 def masked(node: Node, conditions: list[str]) -> Node:
