@@ -16,16 +16,19 @@ SCIPY = {
     "lognormal": ("rp", lambda m, s: stats.lognorm(s, scale=np.exp(m))),
     "exponential": ("p", lambda rate: stats.expon(scale=1 / rate)),
     "gamma": ("pp", lambda a, rate: stats.gamma(a, scale=1 / rate)),
+    "weibull": ("pp", lambda k, scale: stats.weibull_min(k, scale=scale)),
+    "skew_normal": ("rpr", lambda loc, scale, alpha: stats.skewnorm(alpha, loc, scale)),
     "inverse_gamma": ("pp", lambda a, scale: stats.invgamma(a, scale=scale)),
     "beta": ("pp", stats.beta),
     "bernoulli": ("u", stats.bernoulli),
     "binomial": ("nu", stats.binom),
+    "beta_binomial": ("npp", stats.betabinom),
     "poisson": ("p", stats.poisson),
     "negative_binomial": ("pp", lambda mean, k: stats.nbinom(k, k / (k + mean))),
 }
-DISCRETE = ("bernoulli", "binomial", "poisson", "negative_binomial")
+DISCRETE = ("bernoulli", "binomial", "beta_binomial", "poisson", "negative_binomial")
 CONTINUOUS = tuple(name for name in SCIPY if name not in DISCRETE)
-ON_THE_LINE = ("normal", "student_t", "cauchy", "laplace")
+ON_THE_LINE = ("normal", "student_t", "cauchy", "laplace", "skew_normal")
 LINKS = {
     "u": [
         ("logistic({})", special.expit),

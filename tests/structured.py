@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special, stats
 
 from harness.model import algebra
-from harness.model.distributions import WRITABLE, multivariate, nesting
+from harness.model.distributions import WRITABLE, excess_zeros, multivariate, nesting
 from harness.model.expressions import Product, Ref, Take, call, number, spread
 from harness.model.law import Law
 from harness.model.tree import Definition, Factor, Input, Likelihood, Model, Parameter, Quantity
@@ -82,9 +82,9 @@ def model(seed=0):
             x["y"], law(nesting.mixture(normal, WRITABLE["laplace"]), *shares, mu, s, -1, 2)
         ),
         Likelihood(x["y"], cut),
-        Likelihood(x["count"], law(nesting.zero_inflated(poisson), call("exp", 0.1 * mu), z)),
-        Likelihood(x["count"], law(nesting.hurdle(poisson), s, z)),
-        Likelihood(x["count"], law(nesting.hurdle(WRITABLE["gamma"]), 2, s, z)),
+        Likelihood(x["count"], law(excess_zeros.zero_inflated(poisson), call("exp", 0.1 * mu), z)),
+        Likelihood(x["count"], law(excess_zeros.hurdle(poisson), s, z)),
+        Likelihood(x["count"], law(excess_zeros.hurdle(WRITABLE["gamma"]), 2, s, z)),
         Likelihood(
             x["time"],
             law(

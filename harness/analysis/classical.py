@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,14 +19,14 @@ from harness.model.derivatives import Derivatives
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, evaluate, log_likelihood
-from harness.model.expressions import Product, Ref, call
+from harness.model.expressions import Expr, Product, Ref
 from harness.model.jets import Jet, View
 from harness.model.law import Law
 from harness.model.tree import Definition, Input, Model, Parameter
 from harness.optimize.newton import NoMode, climb
 from harness.optimize.stable import stabilised
 from harness.spec.build import Problem
-from harness.spec.families import FAMILIES
+from harness.spec.families import FAMILIES, LINKS, Link
 
 _FLAT = Law(WRITABLE["flat"], ())
 _STEP = 1e-4
@@ -40,12 +42,14 @@ class Estimate:
     """
 
     names: list[str]
-    coefficients: Array
+    point: Array
     # A root of the covariance that the model itself implies.
     axes: Array
     inflation: Array
     statistics: dict[str, float]
     residual_degrees: int
+    # The family's further parameters, which follow the coefficients, on the scales of these links.
+    others: Mapping[str, Link] = field(default_factory=dict)
 
     @cached_property
     def _root(self) -> Array:
@@ -53,8 +57,12 @@ class Estimate:
         return np.asarray(self.axes @ vectors * np.sqrt(np.maximum(values, 0)))
 
     @property
+    def coefficients(self) -> Array:
+        return self.point[: len(self.names)]
+
+    @property
     def errors(self) -> Array:
-        return np.asarray(np.linalg.norm(self._root, axis=1))
+        return np.asarray(np.linalg.norm(self._root[: len(self.names)], axis=1))
 
     def wald(self, names: list[str]) -> WaldTest:
         chosen = [self.names.index(name) for name in dict.fromkeys(names)]
@@ -72,8 +80,9 @@ class Estimate:
 
     def stencil(self) -> dict[str, Array]:
         """Return the estimate, and a small step along each axis of its covariance, as draws."""
-        points = self.coefficients + np.vstack([np.zeros(len(self.names)), _STEP * self._root.T])
-        return {name: points[:, [i]] for i, name in enumerate(self.names)}
+        points = self.point + np.vstack([np.zeros(len(self.point)), _STEP * self._root.T])
+        links = dict.fromkeys(self.names, LINKS["identity"]) | dict(self.others)
+        return {name: link.mean(points[:, [i]]) for i, (name, link) in enumerate(links.items())}
 
 
 def delta_method(at_stencil: Array) -> AtMaximum:
@@ -83,23 +92,50 @@ def delta_method(at_stencil: Array) -> AtMaximum:
     }
 
 
+def _coefficients(problem: Problem) -> list[str]:
+    outputs = {output.name for output in problem.model.outputs} - problem.terms.keys()
+    return [*(outputs & {"Intercept"}), *problem.terms]
+
+
+def applies(problem: Problem) -> bool:
+    """Whether the model is its family's own law, on coefficients and constant parameters."""
+    model, eta = problem.model, problem.predictor
+    if eta is None or any(output.dim for output in model.outputs if output.sampled):
+        return False
+    family, likelihood = FAMILIES[str(problem.family)], model.likelihoods[0]
+    law, names = likelihood.law, _coefficients(problem)
+    if law.distribution is not family.distribution or not law.is_plain or likelihood.weight:
+        return False
+    sources = [o.source for o in model.outputs if o.name in names and isinstance(o.source, Expr)]
+    return (
+        len(eta.dims) == 1
+        and law.named.get(family.mean) == LINKS[str(problem.link)].inverse(eta)
+        and model.parameters_in(eta) <= model.parameters_in(*sources)
+        and all(law.named[key] in (p.ref for p in model.parameters) for key in family.others)
+    )
+
+
 class _Glm:
     """The problem's likelihood over a design matrix, with flat priors."""
 
     def __init__(self, problem: Problem, model: Model, design: Array, offset: Array) -> None:
+        arguments = model.likelihoods[0].law.named
+        # Degrees of freedom that have no formula may fall below 1.
+        self.others = {
+            getattr(arguments[key], "name", ""): LINKS[other.link.replace("logm1", "log")]
+            for key, other in FAMILIES[str(problem.family)].others.items()
+        }
+        # In a GLM, the further parameters are orthogonal to the coefficients, and R holds them.
+        self.is_joint = not model.likelihoods[0].law.distribution.is_glm
         model = stabilised(model)
         self.likelihood, self.design = model.likelihoods[0], design
         self.eta = getattr(problem.predictor, "name", "")
         dim, beta = str(self.likelihood.response.dim), Ref((" term",), " beta")
-        arguments = self.likelihood.law.named
-        self.others = [
-            getattr(arguments[key], "name", "") for key in FAMILIES[str(problem.family)].others
-        ]
         steps: list[Parameter | Definition] = [Parameter(beta.name, beta.dims, _FLAT)]
-        for name in self.others:
+        for name, link in self.others.items():
             steps += [
-                Parameter(f" log {name}", (), _FLAT),
-                Definition(name, call("exp", Ref((), f" log {name}"))),
+                Parameter(f" free {name}", (), _FLAT),
+                Definition(name, link.inverse(Ref((), f" free {name}"))),
             ]
         steps.append(
             Definition(self.eta, Product(along(dim), " X", beta) + Ref(along(dim), " offset"))
@@ -111,7 +147,7 @@ class _Glm:
         )
 
     def maximise(self, start: Array, others: Values) -> tuple[Array, Scope, float]:
-        point = np.append(start, [np.log(np.median(others[name])) for name in self.others])
+        point = np.append(start, [x.forward(np.median(others[k])) for k, x in self.others.items()])
         derivatives, free, width = (
             Derivatives(self.model),
             np.ones(len(point), dtype=bool),
@@ -125,36 +161,41 @@ class _Glm:
             1 + np.abs(self.design @ point[:width]).max()
         ):
             raise NoMode
-        scope = Scope(
-            self.model,
-            {" beta": point[:width]} | dict(zip(self.others, np.exp(point[width:]), strict=True)),
-        )
-        return point[:width], scope, float(np.sum(log_likelihood(self.likelihood, scope)))
+        # So it does where a share of zeros or a skew runs to the end of its range.
+        if not np.all(np.abs(step[width:]) < 0.01) and self.is_joint:
+            raise NoMode
+        free_values = {
+            f" free {name}": x for name, x in zip(self.others, point[width:], strict=True)
+        }
+        scope = Scope(self.model, {" beta": point[:width], **free_values})
+        return point, scope, float(np.sum(log_likelihood(self.likelihood, scope)))
 
     def derivatives(self, scope: Scope, response: Array) -> tuple[Array, Array]:
-        """Return each row's score and information with respect to its linear predictor."""
-        view = View("eta", True)
-        changes = {
-            self.eta: Jet(scope[self.eta], {view: 1.0}, {}),
-            self.likelihood.response.name: response,
-        }
-        jet = log_likelihood(self.likelihood, Scope(self.model, {**scope, **changes}))
-        return jet.first[view] * np.ones(len(response)), -jet.second[view, view] * np.ones(
-            len(response)
-        )
+        """Return each row's score, and the information, in the coordinates whose errors count."""
+        names = [self.eta, *(f" free {name}" for name in self.others if self.is_joint)]
+        views, rows = [View(name, True) for name in names], np.ones(len(response))
+        values = {name: scope[name] for name in self.model.slices}
+        values |= {x.parameter: Jet(scope[x.parameter], {x: 1.0}, {}) for x in views}
+        values[self.likelihood.response.name] = response
+        jet = log_likelihood(self.likelihood, Scope(self.model, values))
+        blocks = list(zip(views, [self.design.T, *[rows[None]] * len(views)], strict=False))
+        information = [
+            [-(x * jet.second.get((min(a, b), max(a, b)), 0)) @ y.T for b, y in blocks]
+            for a, x in blocks
+        ]
+        return np.vstack([x * jet.first[view] for view, x in blocks]).T, np.block(information)
 
 
 def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) -> Estimate | None:
     """Return the estimate; None if it does not exist, as under separation or collinearity."""
-    model, outputs = predictor.model, {o.name for o in problem.model.outputs}
+    model, names = predictor.model, _coefficients(problem)
     centre = {name: x.mean(axis=0) for name, x in draws.items()}
     assert problem.predictor is not None
     eta, rows = evaluate(problem.predictor, Scope(model, centre)), predictor.variables.rows.copy()
     # A row with no exposure has an offset of minus infinity, and says nothing.
     rows[rows] = is_exposed = np.isfinite(eta)
     model = restricted(model, is_exposed)
-    intercept = [name for name in ("Intercept",) if name in outputs and name not in problem.terms]
-    names = [*intercept, *problem.terms]
+    intercept = names[: len(names) - len(problem.terms)]
     design = np.column_stack(
         [
             *[np.ones(rows.sum())] * len(intercept),
@@ -172,29 +213,23 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
     basis = design @ (to_reported := np.linalg.inv(triangle))
     glm, y = _Glm(problem, model, basis, offset), model.data[predictor.likelihood.response.name]
     distribution = predictor.likelihood.law.distribution
-    is_count = distribution.support.whole
-    has_null = intercept and is_count
     try:
         with np.errstate(all="ignore"):
             best, scope, log_lik = glm.maximise(triangle @ start, draws)
-            beta = to_reported @ best
-            base = _Glm(problem, model, design[:, :1], offset) if has_null else None
-            null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2] if base else np.nan
+            beta = to_reported @ best[:width]
             fitted = evaluate(predictor.mean, scope)
-            score, observed = glm.derivatives(scope, y)
-            # Information is linear in the response, so two responses give its expectation.
-            at_0, at_1 = (glm.derivatives(scope, np.full(count, k))[1] for k in (0, 1))
-            expected = at_0 + (at_1 - at_0) * fitted * trials_of(model)
-            information = expected if is_count or distribution.is_gaussian else observed
-            root = np.linalg.inv(np.linalg.cholesky((basis.T * information) @ basis)).T
+            scores, information = glm.derivatives(scope, y)
+            if not glm.is_joint:
+                # Information is linear in the response, so its expectation is that at the mean.
+                information = glm.derivatives(scope, fitted * trials_of(model))[1]
+            root = np.linalg.inv(np.linalg.cholesky(information)).T
     except (NoMode, np.linalg.LinAlgError):
         return None
-    whitened = basis @ root
     # Far along a separating direction the gradient rounds to 0, and nothing is known of eta.
-    error, size = np.linalg.norm(whitened, axis=1).max(), np.abs(scope[glm.eta]).max()
+    error, size = np.linalg.norm(basis @ root[:width], axis=1).max(), np.abs(scope[glm.eta]).max()
     if problem.link != "identity" and error > 1e3 * (1 + size):
         return None
-    inflation = (whitened.T * score**2) @ whitened * count / (count - width)
+    inflation = (whitened := scores @ root).T @ whitened * count / (count - width)
     residuals, free = response_of(model) - fitted, width + len(glm.others)
     statistics: dict[str, Any] = {
         "rows": count,
@@ -209,6 +244,15 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
         )
         if set(np.unique(y)) <= {0, 1}:
             statistics["share outside [0, 1]"] = np.mean((fitted < 0) | (fitted > 1))
-    elif is_count:
+    elif distribution.support.whole:
+        null_lik = np.nan
+        if intercept:
+            base = _Glm(problem, model, design[:, :1], offset)
+            with contextlib.suppress(NoMode), np.errstate(all="ignore"):
+                null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2]
         statistics["pseudo R²"] = 1 - np.divide(log_lik, null_lik)
-    return Estimate(names, beta, to_reported @ root, inflation, statistics, count - width)
+    axes = np.vstack(
+        [to_reported @ root[:width], root[width:], np.zeros((free - len(root), len(root)))]
+    )
+    point = np.append(beta, best[width:])
+    return Estimate(names, point, axes, inflation, statistics, count - width, glm.others)

@@ -94,9 +94,7 @@ def _of_predictions(problem: Problem, requests: Requests, draws: Values, few: Va
     predictor, found, stencil = requests.predictor, Findings(), None
     if predictor is None:
         return found
-    if problem.spec.formula and not any(
-        output.dim for output in problem.model.outputs if output.sampled
-    ):
+    if classical.applies(problem):
         estimate = classical.maximum_likelihood(problem, predictor, draws)
         found["classical"] = _regression(estimate, problem, requests)
         stencil = gather(problem.model, estimate.stencil()) if estimate else None

@@ -54,6 +54,15 @@ _OPERATORS = {
 }
 
 
+def _is_zero(count: Expr) -> Expr:
+    match count:
+        case Call(function="subtract", arguments=(Number(value=1), Call(function="positive") as x)):
+            return x
+        case Call(function="positive"):
+            return 1 - count
+    return 1 - call("positive", count)
+
+
 class Printer(ABC):
     backend: ClassVar[str]
     filename: ClassVar[str]
@@ -250,7 +259,7 @@ class Printer(ABC):
             return f"{left} {self.operator(symbol, a, b)} {right}", precedence
         if expr.function == "xlogy" and "xlogy" not in self.functions:
             # The libraries' own forms have no gradient where both arguments are 0.
-            return self._node(a * call("log", b + (1 - call("positive", a))))
+            return self._node(a * call("log", b + _is_zero(a)))
         name = self.function(expr.function)
         return f"{name}({', '.join(map(self.expr, expr.arguments))})", ATOM
 
@@ -275,4 +284,9 @@ class Printer(ABC):
     def native(self, law: Law) -> str | None:
         """Return the library's own spelling of a law, if it has one."""
         template = self.distributions.get(law.distribution.name)
-        return template and template.format(**{k: self.argument(e) for k, e in law.named.items()})
+        if not template:
+            return None
+        # An operand that is bracketed in the template needs no brackets if it is a name.
+        for name in (name for name, x in law.named.items() if isinstance(x, Ref)):
+            template = re.sub(rf"(?<![\w)])\((\{{{name}\}})\)", r"\1", template)
+        return template.format(**{k: self.argument(e) for k, e in law.named.items()})

@@ -112,6 +112,13 @@ class Law:
             return self
         return self.map(lambda expr: spread(expr, dims) if expr.dims else expr)
 
+    def restated(self) -> Law:
+        """Return it in the arguments that libraries take, if it is another form of such a law."""
+        if not (same := self.distribution.same_as):
+            return self
+        law = replace(self, distribution=same.base, arguments=same.convert(*self.arguments))
+        return law.restated()
+
     def folded(self) -> Law:
         """Move any bounds into the distribution, so that another law can wrap it."""
         if not self.truncated:

@@ -5,11 +5,11 @@ value is then a definition, and its prior a likelihood of that.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import SPREADS, Call, Expr, Op, Ref, operands, transform
+from harness.model.expressions import SPREADS, Call, Expr, Op, Ref, names_in, operands, transform
 from harness.model.law import Law
 from harness.model.tree import Definition, Factor, Likelihood, Model, Parameter
 
@@ -26,8 +26,8 @@ def flattened(model: Model, is_spelled: Callable[[Likelihood], bool]) -> Model:
     def fresh(name: str) -> str:
         return model.fresh(name, [*sizes, *(item.name for item in (*steps, *factors))])
 
-    def shared(name: str, *exprs: Expr) -> list[Expr]:
-        """Define each part that occurs more than once."""
+    def shared(name: str, *exprs: Expr, named: Mapping[Expr, str] = {}) -> list[Expr]:
+        """Define each part that occurs more than once, or that is named."""
         counts, pending, known = Counter[Expr](), list(exprs), dict[Expr, Expr]()
         for node in pending:
             counts[node] += 1
@@ -40,8 +40,10 @@ def flattened(model: Model, is_spelled: Callable[[Likelihood], bool]) -> Model:
             count = counts.pop(node, 0)
             for operand in operands(node) if count else ():
                 visit(operand)
-            if count > 1 and _is_worth_naming(node):
-                steps.append(step := Definition(fresh(f"{name}_part"), transform(node, rebuilt)))
+            is_data = isinstance(node, Call) and names_in(node) <= model.inputs.keys()
+            if count and not is_data and (node in named or (count > 1 and _is_worth_naming(node))):
+                wish = f"{name}_{named.get(node, 'part')}"
+                steps.append(step := Definition(fresh(wish), transform(node, rebuilt)))
                 known[step.expr] = Ref(node.dims, step.name)
 
         for expr in exprs:
@@ -67,17 +69,23 @@ def flattened(model: Model, is_spelled: Callable[[Likelihood], bool]) -> Model:
             likelihoods.append(Likelihood(Ref(step.dims, step.name), step.law))
     kept = []
     for item in likelihoods:
-        if _is_simple(item.law, item.response) or is_spelled(item):
+        law, name = item.law, item.response.name
+        if is_spelled(item) or is_spelled(item := replace(item, law=law.restated())):
             kept.append(item)
+        elif _is_simple(law, item.response) and not law.distribution.pieces:
+            kept.append(replace(item, law=law))
         else:
-            name = item.response.name
-            factors.append(Factor(fresh(f"{name}_density"), shared(name, item.density)[0], name))
+            pieces = law.distribution.pieces.items()
+            named = {piece(item.response, *law.arguments): key for key, piece in pieces}
+            (term,) = shared(name, replace(item, law=law).density, named=named)
+            factors.append(Factor(fresh(f"{name}_density"), term, name))
     return replace(
         model, sizes=sizes, steps=tuple(steps), likelihoods=tuple(kept), factors=tuple(factors)
     )
 
 
 def _is_worth_naming(node: Expr) -> bool:
-    """A repetition, or another shape, costs nothing where it stands."""
+    """A repetition, a sign or another shape costs nothing where it stands."""
     is_free = isinstance(node, Op) and node.operation in (*SPREADS, "reshape")
-    return isinstance(node, Call | Op) and not is_free
+    is_sign = isinstance(node, Call) and node.function == "negate"
+    return isinstance(node, Call | Op) and not (is_free or is_sign)

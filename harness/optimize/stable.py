@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from harness.model.distributions.forms import on_link
 from harness.model.expressions import Call, Expr, Number, Ref, call, number, transform
 from harness.model.law import Law
 from harness.model.ranges import ranges_of, value_range
@@ -10,9 +11,11 @@ from harness.optimize.zeros import without_certain_rows, without_infinities
 
 _ETA, _HEIGHT = Ref((), "eta"), Ref((), "height")
 _ODDS = call("exp", _ETA)
-# Curves as people write them, whose gradients are NaN once exp overflows, and their safe forms.
+# Curves as people write them, whose values or gradients fail far out, and their safe forms.
 _CURVES = [
     (call("log1p", _ODDS), call("softplus", _ETA)),
+    (1 - call("logistic", _ETA), call("logistic", -_ETA)),
+    (1 - call("normal_cdf", _ETA), call("normal_cdf", -_ETA)),
     *(
         pair
         for total in (1 + _ODDS, _ODDS + 1)
@@ -26,14 +29,11 @@ _CURVES = [
     ),
 ]
 _COMPARISONS = (call("positive", _ETA), 1 - call("positive", _ETA))
-# The inverse links: the pattern, the stable form and the predictor's sign.
 _LINKS = [
-    (call("logistic", _ETA), "logit", 1),
-    (1 - call("logistic", _ETA), "logit", -1),
-    (call("normal_cdf", _ETA), "probit", 1),
-    (1 - call("normal_cdf", _ETA), "probit", -1),
-    (1 - call("exp", -_ODDS), "cloglog", 1),
-    (_ODDS, "log", 1),
+    (call("logistic", _ETA), "logit"),
+    (call("normal_cdf", _ETA), "probit"),
+    (1 - call("exp", -_ODDS), "cloglog"),
+    (_ODDS, "log"),
 ]
 
 
@@ -100,13 +100,20 @@ def _safe_curves(model: Model) -> Model:
     return model.mapped(lambda expr: transform(expr, safe))
 
 
-def _stable(model: Model, law: Law) -> Law:
-    for pattern, link, sign in _LINKS:
-        if form := law.distribution.links.get(link):
-            found: dict[Expr, Expr] = {}
-            if _matches(model, pattern, law["level"], found):
-                eta = found[_ETA] if sign > 0 else _negated(found[_ETA])
-                return replace(law.replacing(level=eta), distribution=form)
+def _linked(model: Model, law: Law, name: str) -> Law:
+    """Put an argument on the scale of its link, if it has one and the law has a form for that."""
+    distribution = law.distribution
+    domain, role, _ = distribution.signature[name]
+    # A probability in a nested law would round, where that takes it from 1.
+    is_chance = distribution.is_elementwise and bool(distribution.parts) and domain.high == 1
+    for pattern, link in _LINKS:
+        form = distribution.links.get(link) if role == "level" else None
+        found: dict[Expr, Expr] = {}
+        is_wanted = form or (is_chance and link != "log")
+        if is_wanted and _matches(model, pattern, law.named[name], found):
+            arguments = tuple((law.named | {name: found[_ETA]}).values())
+            form = form or on_link(distribution, name, link)
+            return replace(law, distribution=form, arguments=arguments)
     return law
 
 
@@ -115,10 +122,15 @@ def stabilised(model: Model) -> Model:
     model = _safe_curves(model)
     steps, likelihoods = list(model.steps), []
     for likelihood in model.likelihoods:
-        law = _stable(model, likelihood.law)
-        if law is not likelihood.law and isinstance(eta := law["level"], Call):
-            steps.append(Definition(name := model.fresh("eta", [s.name for s in steps]), eta))
-            law = law.replacing(level=Ref(eta.dims, name))
+        law = likelihood.law
+        for place, (name, argument) in enumerate(law.distribution.signature.items()):
+            before, law = law, _linked(model, law, name)
+            if law is not before and isinstance(eta := law.arguments[place], Call):
+                wish = "eta" if argument.role == "level" else f"{name}_eta"
+                steps.append(step := Definition(model.fresh(wish, [s.name for s in steps]), eta))
+                arguments = list(law.arguments)
+                arguments[place] = Ref(eta.dims, step.name)
+                law = replace(law, arguments=tuple(arguments))
         likelihoods.append(replace(likelihood, law=law))
     return without_infinities(replace(model, steps=tuple(steps), likelihoods=tuple(likelihoods)))
 

@@ -10,9 +10,8 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Array
-from harness.model.distributions import WRITABLE
 from harness.spec.basis import Basis
-from harness.spec.families import LINKS
+from harness.spec.families import FAMILIES, LINKS
 from harness.spec.pilot import Groups, Pilot, Response
 
 WIDTH = 2.5
@@ -51,9 +50,17 @@ class Defaults:
     groups: list[Groups]
 
     @cached_property
+    def _simplified(self) -> tuple[Response, Array]:
+        return self.response.simplified()
+
+    @property
+    def _plain(self) -> Response:
+        return self._simplified[0]
+
+    @cached_property
     def _centre(self) -> float:
         """The link of the mean response, less the offset."""
-        response = self.response
+        response = self._plain
         y, offset, link = response.y, response.offset, response.link
         if response.kind == "p":
             mean = (y.sum() + 0.5) / (response.trials.sum() + 1)
@@ -68,16 +75,19 @@ class Defaults:
 
     @cached_property
     def _usual_unit(self) -> float:
-        response, unit = self.response, 1.0
+        response, unit = self._plain, 1.0
         if response.link == "identity":
             unit = _spread(response.y / response.trials - response.offset)
+        if self.response.kind == "size" and self.response.link != "identity":
+            unit = max(unit, 1.0)
         # Where no columns make a constant, any effect may have to carry the response's level too.
         return math.hypot(unit, self._centre) if self._level is None else unit
 
     @cached_property
     def _shown(self) -> tuple[Array, float]:
         """The effects that the data leave in no doubt, and the groups' sd, on the link's scale."""
-        if self.response.link == "identity" and not self.groups:
+        response, rows = self._simplified
+        if response.link == "identity" and not self.groups:
             return np.zeros(len(self.values)), 0.0
         columns, width = np.empty((0, len(self.response.y))), WIDTH * self._usual_unit
         if self.basis:
@@ -85,8 +95,9 @@ class Defaults:
             scaling = centred.unmixing * (width / centred.spreads)
             scaling[:, list(self.basis.aliases)] = 0
             columns = scaling.T @ np.array(self.values)
-        pilot = Pilot(self.response, columns, 0.0 if self._level is None else self._centre)
-        effects, spreads = zip((pilot.effects, 0.0), *map(pilot.within, self.groups), strict=True)
+        pilot = Pilot(response, columns[:, rows], 0.0 if self._level is None else self._centre)
+        groups = [Groups(x.codes[rows], [c[rows] for c in x.columns]) for x in self.groups]
+        effects, spreads = zip((pilot.effects, 0.0), *map(pilot.within, groups), strict=True)
         return width * np.max(effects, axis=0), max(spreads)
 
     @cached_property
@@ -103,7 +114,10 @@ class Defaults:
         sizes = np.where(effects > WIDTH * self._usual_unit, effects, 0)
         means = np.zeros(len(spreads)) if self._level is None else self._centre * self._level
         sds = WIDTH * np.maximum(self.unit, sizes) / spreads
-        if WRITABLE[self.response.family].is_gaussian and self.response.link == "identity":
+        if (
+            FAMILIES[self.response.family].distribution.is_gaussian
+            and self.response.link == "identity"
+        ):
             return means, sds
         # Other families can write off a few far-out rows, and follow the slope among the rest.
         middles, factors = np.transpose(
@@ -119,6 +133,6 @@ class Defaults:
         return f"exponential({1 / (self.unit * size):.3g})"
 
     def other(self, template: str) -> str:
-        is_identity = self.response.link == "identity"
-        size = self._usual_unit if is_identity else _spread(self.response.y)
+        is_identity = self._plain.link == "identity"
+        size = self._usual_unit if is_identity else _spread(self._plain.y)
         return template.format(rate=f"{1 / size:.3g}")

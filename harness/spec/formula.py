@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 from harness.errors import InputError, suggestion
-from harness.model.distributions import WRITABLE
 from harness.model.law import Law
 from harness.spec.builder import Builder
 from harness.spec.defaults import Defaults
@@ -33,14 +32,14 @@ class Lowering:
 
     def lower(self) -> None:
         naming, family, main = self.naming, FAMILIES[self.family], self.main
-        distribution = WRITABLE[self.family]
+        distribution = family.distribution
         arguments = self.left.arguments()
         rows = main.exposed(self.left.informative_rows())
         response = self.left.observed(rows, main.offset(rows), self.link)
         main.refuse(self.left.response)
         main.prepare(rows, partial(Defaults, response))
         others = {}
-        for argument, (wish, template) in family.others.items():
+        for argument, (wish, template, _) in family.others.items():
             name = naming.name(wish)
             others[argument] = (
                 name,

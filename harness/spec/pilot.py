@@ -4,7 +4,9 @@ An effect counts only as far as it lies beyond its errors. Under separation the 
 estimates, so it counts for nothing and the usual prior holds it.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +63,23 @@ class Response:
 
     @property
     def kind(self) -> str:
-        """`p` for a probability, `mean` for a count and `loc` for a measurement."""
-        return FAMILIES[self.family].mean
+        """`p` for a probability, `mean` for a count and `loc` for a measurement, or another."""
+        return FAMILIES[self.family].kind
+
+    def simplified(self) -> tuple[Response, Array]:
+        """Return one of those three kinds that has about the same predictor, and its rows."""
+        y, trials, rows = self.y, self.trials, np.ones(len(self.y), dtype=bool)
+        distribution = FAMILIES[self.family].distribution
+        # After a count's first event, the rest follow the inner law, whatever zeros are added.
+        fewer = trials - (self.kind == "p")
+        if distribution.has_atom and (telling := (y > 0) & (fewer > 0)).any():
+            y, trials, rows = y - distribution.support.whole, fewer, telling
+        plain = replace(self, y=y[rows], trials=trials[rows], offset=self.offset[rows])
+        if self.kind in ("size", "logarithm"):
+            link, y = LINKS["log" if self.kind == "logarithm" else self.link], plain.y
+            y = np.maximum(y, y[y > 0].min(initial=y.max() or 1))
+            plain = replace(plain, y=link.forward(y), link="identity", family="normal")
+        return plain, rows
 
     @property
     def variation(self) -> str:

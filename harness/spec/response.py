@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.distributions import COUNT, WRITABLE
+from harness.model.distributions import COUNT
 from harness.model.expressions import Expr
 from harness.model.law import Law
 from harness.spec import laws
 from harness.spec.builder import Builder
+from harness.spec.families import FAMILIES
 from harness.spec.inputs import Axis
 from harness.spec.pilot import Response
 from harness.spec.syntax import Node
@@ -24,7 +25,7 @@ def _response(left: Node, family: str) -> tuple[Node, Node | None]:
         left, trials = left.children[0], replace(left, kind="sum", value="+")
     elif left.is_binary("|") and left.children[1].is_call("trials") and left.children[1].children:
         left, trials = left.children[0], left.children[1].children[0]
-    if bool(WRITABLE[family].having("trials")) != (trials is not None):
+    if bool(FAMILIES[family].distribution.having("trials")) != (trials is not None):
         raise left.error(
             "trials need `family: binomial`."
             if trials
@@ -41,7 +42,7 @@ class LeftSide:
 
     def arguments(self) -> dict[str, Expr]:
         """Check the response, and return the law's arguments that the data give."""
-        inputs, support = self.builder.inputs, WRITABLE[self.family].support
+        inputs, support = self.builder.inputs, FAMILIES[self.family].distribution.support
         inputs.column(self.response, self.axis, support, f"a {self.family} response")
         if not any(self.builder.columns.sources(self.response)):
             raise self.response.error("the response must come from a column of the data.")

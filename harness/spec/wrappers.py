@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from harness.model.distributions import PROBABILITY, Distribution, nesting
+from harness.model.distributions import PROBABILITY, Distribution, excess_zeros
 from harness.model.expressions import Expr
 from harness.model.law import Law
 from harness.spec import mixtures
@@ -35,7 +35,7 @@ def _with_zeros(wrap: Callable[[Distribution], Distribution], share: str, call: 
 
 # Each may raise `CannotNest`, which is then reported at its call.
 WRAPPERS: dict[str, Callable[[Wrapping], Law]] = {
-    "zero_inflated": partial(_with_zeros, nesting.zero_inflated, "zi"),
-    "hurdle": partial(_with_zeros, nesting.hurdle, "hu"),
     "mixture": lambda x: mixtures.mixture(x.builder, x.node, x.axis, x.law, x.argument),
+    "zero_inflated": partial(_with_zeros, excess_zeros.zero_inflated, "zi"),
+    "hurdle": partial(_with_zeros, excess_zeros.hurdle, "hu"),
 }

@@ -10,7 +10,7 @@ from scipy import stats
 from harness.fitting import preparation
 from harness.model import algebra
 from harness.model.derivatives import Derivatives
-from harness.model.distributions import WRITABLE, multivariate, nesting
+from harness.model.distributions import WRITABLE, excess_zeros, multivariate, nesting
 from harness.model.evaluate import Scope, constrain, evaluate, log_posterior, unconstrain
 from harness.model.expressions import Product, Ref, call, number, spread
 from harness.model.jets import Jet, NotSparse, View
@@ -139,11 +139,13 @@ def test_draws_of_vectors_and_matrices():
 @pytest.mark.parametrize(
     "nested",
     [
-        law(nesting.zero_inflated(WRITABLE["negative_binomial"]), 3, 2, 0.3),
-        law(nesting.hurdle(WRITABLE["poisson"]), 0.7, 0.2),
+        law(excess_zeros.zero_inflated(WRITABLE["negative_binomial"]), 3, 2, 0.3),
+        law(excess_zeros.hurdle(WRITABLE["poisson"]), 0.7, 0.2),
         law(nesting.mixture(*[WRITABLE["poisson"]] * 3), 0.2, 0.5, 0.3, 1, 4, 9),
         law(
-            nesting.hurdle(nesting.mixture(WRITABLE["poisson"], WRITABLE["negative_binomial"])),
+            excess_zeros.hurdle(
+                nesting.mixture(WRITABLE["poisson"], WRITABLE["negative_binomial"])
+            ),
             *(0.4, 0.6, 1, 5, 3, 0.1),
         ),
     ],
@@ -161,7 +163,7 @@ def test_nested_counts_have_the_draws_and_the_mean_of_their_density(nested):
 
 def test_a_law_that_lacks_what_a_nesting_needs_is_refused():
     with pytest.raises(nesting.CannotNest, match="normal cannot be put behind a hurdle"):
-        nesting.hurdle(WRITABLE["normal"])
+        excess_zeros.hurdle(WRITABLE["normal"])
     with pytest.raises(nesting.CannotNest, match="poisson cannot be mixed with normal"):
         nesting.mixture(WRITABLE["normal"], WRITABLE["poisson"])
 

@@ -31,6 +31,7 @@ DISTRIBUTIONS = {
     "lognormal": "dlnorm({loc}, pow({scale}, -2))",
     "exponential": "dexp({rate})",
     "gamma": "dgamma({shape}, {rate})",
+    "weibull": "dweib({shape}, pow(pow({scale}, -1), {shape}))",
     "beta": "dbeta({a}, {b})",
     "uniform": "dunif({low}, {high})",
     "bernoulli": "dbern({p})",

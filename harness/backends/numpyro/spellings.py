@@ -39,17 +39,30 @@ DISTRIBUTIONS = {
     "lognormal": "LogNormal({loc}, {scale})",
     "exponential": "Exponential({rate})",
     "gamma": "Gamma({shape}, {rate})",
+    "weibull": "Weibull({scale}, {shape})",
     "inverse_gamma": "InverseGamma({shape}, {scale})",
     "beta": "Beta({a}, {b})",
     "uniform": "Uniform({low}, {high})",
     "bernoulli": "Bernoulli(probs={p})",
     "binomial": "Binomial({n}, probs={p})",
+    "beta_binomial": "BetaBinomial({a}, {b}, {n})",
     "poisson": "Poisson({mean})",
     "negative_binomial": "NegativeBinomial2({mean}, {dispersion})",
     "bernoulli_logit": "Bernoulli(logits={eta})",
     "binomial_logit": "Binomial({n}, logits={eta})",
     "poisson_log": "Poisson(jnp.exp({eta}))",
     "negative_binomial_log": "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
+}
+_INNER = DISTRIBUTIONS | {"gamma_mean_log": "Gamma({shape}, ({shape}) / jnp.exp({mean}))"}
+_COUNTS = ("poisson", "poisson_log", "negative_binomial_log")
+DISTRIBUTIONS |= {
+    f"{kind}_{name}{suffix}": f"{wrapper}(dist.{_INNER[name]}, {keyword}={{{share}}})"
+    for kind, wrapper, share, names in (
+        ("zero_inflated", "ZeroInflatedDistribution", "zi", (*_COUNTS, "binomial_logit")),
+        ("hurdle", "HurdleDistribution", "hu", (*_COUNTS, "gamma", "gamma_mean_log", "lognormal")),
+    )
+    for name in names
+    for suffix, keyword in (("", "gate"), (f"_{share}_logit", "gate_logits"))
 }
 
 OPERATIONS = array_operations(

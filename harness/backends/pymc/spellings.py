@@ -39,6 +39,7 @@ DISTRIBUTIONS = {
     "lognormal": "LogNormal(mu={loc}, sigma={scale})",
     "exponential": "Exponential(lam={rate})",
     "gamma": "Gamma(alpha={shape}, beta={rate})",
+    "weibull": "Weibull(alpha={shape}, beta={scale})",
     "inverse_gamma": "InverseGamma(alpha={shape}, beta={scale})",
     "beta": "Beta(alpha={a}, beta={b})",
     "uniform": "Uniform(lower={low}, upper={high})",
@@ -46,11 +47,20 @@ DISTRIBUTIONS = {
     "half_flat": "HalfFlat()",
     "bernoulli": "Bernoulli(p={p})",
     "binomial": "Binomial(n={n}, p={p})",
+    "beta_binomial": "BetaBinomial(n={n}, alpha={a}, beta={b})",
     "poisson": "Poisson(mu={mean})",
     "negative_binomial": "NegativeBinomial(mu={mean}, alpha={dispersion})",
     "bernoulli_logit": "Bernoulli(logit_p={eta})",
     "binomial_logit": "Binomial(n={n}, logit_p={eta})",
     "poisson_log": "Poisson(mu=pt.exp({eta}))",
+    # These take the share's complement, which would round where the share has a predictor.
+    "zero_inflated_poisson": "ZeroInflatedPoisson(psi=1.0 - ({zi}), mu={mean})",
+    "zero_inflated_poisson_log": "ZeroInflatedPoisson(psi=1.0 - ({zi}), mu=pt.exp({eta}))",
+    "hurdle_gamma": "HurdleGamma(psi=1.0 - ({hu}), alpha={shape}, beta={rate})",
+    "hurdle_gamma_mean_log": (
+        "HurdleGamma(psi=1.0 - ({hu}), alpha={shape}, beta=({shape}) / pt.exp({mean}))"
+    ),
+    "hurdle_lognormal": "HurdleLogNormal(psi=1.0 - ({hu}), mu={loc}, sigma={scale})",
 }
 
 OPERATIONS = array_operations(

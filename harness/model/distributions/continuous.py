@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from harness.model.distributions.declaration import (
     EXPONENT,
@@ -13,6 +15,7 @@ from harness.model.distributions.declaration import (
     RATE,
     SCALE,
     SHAPE,
+    SKEW,
     Argument,
     Builder,
     Distribution,
@@ -48,6 +51,25 @@ def _symmetric(below: Callable[[Expr], Expr]) -> tuple[Builder, Builder]:
     )
 
 
+def _weibull_power(x: Expr, shape: Expr, scale: Expr) -> Expr:
+    return shape * (log(x) - log(scale))
+
+
+def _weibull_standard(shape: Any, scale: Any) -> tuple[Any, Any]:
+    first, second = special.gammaln(1 + 1 / shape), special.gammaln(1 + 2 / shape)
+    return (mean := scale * np.exp(first)), mean * np.sqrt(np.expm1(second - 2 * first))
+
+
+def _skew_normal_draw(rng: np.random.Generator, loc: Any, scale: Any, alpha: Any, size: Any) -> Any:
+    half, whole = abs(rng.standard_normal(size)), rng.standard_normal(size)
+    return loc + scale * (alpha * half + whole) / np.hypot(1, alpha)
+
+
+def _skew_normal_standard(loc: Any, scale: Any, alpha: Any) -> tuple[Any, Any]:
+    lean = math.sqrt(2 / math.pi) * alpha / np.hypot(1, alpha)
+    return loc + scale * lean, scale * np.sqrt(1 - lean**2)
+
+
 _LOCATION_SCALE = {"loc": LOCATION, "scale": SCALE}
 
 # fmt: off
@@ -58,7 +80,7 @@ WRITABLE = [
         _symmetric(log_cdf),
         mean=lambda loc, scale: loc,
         standard=lambda loc, scale: (loc, scale),
-        rows="squares", is_concave=True, is_gaussian=True,
+        rows="squares", is_concave=True, is_gaussian=True, is_glm=True,
     ),
     Distribution(
         "half_normal", {"scale": SCALE}, NON_NEGATIVE,
@@ -104,6 +126,19 @@ WRITABLE = [
         is_concave=True,
     ),
     Distribution(
+        "skew_normal", {**_LOCATION_SCALE, "alpha": SKEW}, REAL,
+        lambda x, loc, scale, alpha: (
+            _normal(x, loc, scale) + log_cdf(alpha * ((x - loc) / scale)) + LOG_2
+        ),
+        _skew_normal_draw,
+        mean=lambda loc, scale, alpha: (
+            loc + math.sqrt(2 / math.pi) * scale * alpha / call("sqrt", 1 + alpha**2)
+        ),
+        standard=_skew_normal_standard,
+        pieces={"z": lambda x, loc, scale, alpha: (x - loc) / scale},
+        is_concave=True,
+    ),
+    Distribution(
         "lognormal", _LOCATION_SCALE, POSITIVE,
         lambda x, loc, scale: _normal(log(x), loc, scale) - log(x),
         lambda rng, loc, scale, size: rng.lognormal(loc, scale, size),
@@ -130,6 +165,20 @@ WRITABLE = [
         lambda rng, shape, rate, size: rng.gamma(shape, 1 / rate, size),
         mean=lambda shape, rate: shape / rate,
         standard=lambda shape, rate: (shape / rate, np.sqrt(shape) / rate),
+        is_concave=True,
+    ),
+    Distribution(
+        "weibull", {"shape": EXPONENT, "scale": SCALE}, POSITIVE,
+        lambda x, shape, scale: (
+            log(shape) - log(x) + (power := _weibull_power(x, shape, scale)) - exp(power)
+        ),
+        lambda rng, shape, scale, size: scale * rng.weibull(shape, size),
+        (
+            lambda *given: log1m_exp(-exp(_weibull_power(*given))),
+            lambda *given: -exp(_weibull_power(*given)),
+        ),
+        mean=lambda shape, scale: scale * exp(lgamma(1 + call("divide", 1, shape))),
+        standard=_weibull_standard,
         is_concave=True,
     ),
     Distribution(

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from harness.model.distributions.declaration import (
+    EXPONENT,
     SHAPE,
     TRIALS,
     Argument,
@@ -27,6 +28,7 @@ from harness.model.distributions.declaration import (
     xlogy,
 )
 from harness.model.distributions.domains import BINARY, COUNT, NON_NEGATIVE, PROBABILITY, REAL
+from harness.model.exact import INVERSES, exact
 from harness.model.expressions import Expr, call
 
 _P, _MEAN, _ETA = (Argument(domain, "level") for domain in (PROBABILITY, NON_NEGATIVE, REAL))
@@ -37,12 +39,16 @@ def _choose(n: Expr, x: Expr) -> Expr:
     return lgamma(n + 1) - lgamma(x + 1) - lgamma(n - x + 1)
 
 
-def _negative_binomial_ways(x: Expr, dispersion: Expr) -> Expr:
-    return lgamma(x + dispersion) - lgamma(dispersion)
+def _rising(x: Expr, start: Expr) -> Expr:
+    return lgamma(x + start) - lgamma(start)
 
 
 def _negative_binomial_draw(rng: np.random.Generator, mean: Any, dispersion: Any, size: Any) -> Any:
     return rng.poisson(np.minimum(rng.gamma(dispersion, mean / dispersion, size), 1e18))
+
+
+def _beta_ratio(x: Expr, n: Expr, a: Expr, b: Expr) -> Expr:
+    return _rising(x, a) + _rising(n - x, b) - _rising(n, a + b)
 
 
 def _logit_kernel(x: Expr, n: Expr, eta: Expr) -> Expr:
@@ -79,6 +85,7 @@ def _binomial_on(link: str) -> Distribution:
         lambda x, n, eta: _choose(n, x) + kernel(x, n, eta),
         lambda rng, n, eta, size: rng.binomial(np.asarray(n, dtype=int), chance(eta), size),
         mean=lambda n, eta: mean(eta),
+        at_zero=lambda n, eta: exact(xlogy(n, 1 - INVERSES[link](eta))),
         rows=Total(_kernel(f"binomial_{link}", kernel)), is_concave=True,
     )
 
@@ -91,6 +98,7 @@ _BINOMIAL = Distribution(
     standard=lambda n, p: (p, np.sqrt(p * (1 - p) / n)),
     at_zero=lambda n, p: xlogy(n, 1 - p),
     links={link: _binomial_on(link) for link in _CHANCES}, rows=Total(), is_concave=True,
+    is_glm=True,
 )
 
 
@@ -118,7 +126,7 @@ _BERNOULLI = Distribution(
             "cloglog", lambda x, eta: x * log1m_exp(-exp(eta)) - (1 - x) * exp(eta)
         ),
     },
-    rows=Total(_BINOMIAL), is_concave=True,
+    rows=Total(_BINOMIAL), is_concave=True, is_glm=True,
 )
 _POISSON_LOG = Distribution(
     "poisson_log", {"eta": _ETA}, COUNT,
@@ -135,12 +143,12 @@ _POISSON = Distribution(
     mean=lambda mean: mean,
     standard=lambda mean: (mean, np.sqrt(mean)),
     at_zero=lambda mean: -mean,
-    links={"log": _POISSON_LOG}, rows=Total(), is_concave=True,
+    links={"log": _POISSON_LOG}, rows=Total(), is_concave=True, is_glm=True,
 )
 _NEGATIVE_BINOMIAL_LOG = Distribution(
     "negative_binomial_log", {"eta": _ETA, "dispersion": SHAPE}, COUNT,
     lambda x, eta, dispersion: (
-        _negative_binomial_ways(x, dispersion) - lgamma(x + 1)
+        _rising(x, dispersion) - lgamma(x + 1)
         + _logit_kernel(x, x + dispersion, eta - log(dispersion))
     ),
     lambda rng, eta, dispersion, size: _negative_binomial_draw(rng, np.exp(eta), dispersion, size),
@@ -154,22 +162,32 @@ _NEGATIVE_BINOMIAL_LOG = Distribution(
             ),
             dispersion=SHAPE,
         ),
-        _negative_binomial_ways,
+        _rising,
     ),
     is_concave=True,
 )
 _NEGATIVE_BINOMIAL = Distribution(
     "negative_binomial", {"mean": _MEAN, "dispersion": SHAPE}, COUNT,
     lambda x, mean, dispersion: (
-        _negative_binomial_ways(x, dispersion) - lgamma(x + 1)
+        _rising(x, dispersion) - lgamma(x + 1)
         + xlogy(x, mean / (mean + dispersion)) - dispersion * log1p(mean / dispersion)
     ),
     _negative_binomial_draw,
     mean=lambda mean, dispersion: mean,
     standard=lambda mean, dispersion: (mean, np.sqrt(mean + mean**2 / dispersion)),
     at_zero=lambda mean, dispersion: -dispersion * log1p(mean / dispersion),
-    links={"log": _NEGATIVE_BINOMIAL_LOG},
+    links={"log": _NEGATIVE_BINOMIAL_LOG}, is_glm=True,
+)
+_BETA_BINOMIAL = Distribution(
+    "beta_binomial", {"n": TRIALS, "a": EXPONENT, "b": EXPONENT}, COUNT,
+    lambda x, n, a, b: _choose(n, x) + _beta_ratio(x, n, a, b),
+    lambda rng, n, a, b, size: rng.binomial(np.asarray(n, dtype=int), rng.beta(a, b, size)),
+    mean=lambda n, a, b: a / (a + b),
+    standard=lambda n, a, b: (
+        a / (a + b), np.sqrt(a * b * (a + b + n) / (n * (a + b + 1))) / (a + b)
+    ),
+    at_zero=lambda n, a, b: _rising(n, b) - _rising(n, a + b),
 )
 # fmt: on
 
-WRITABLE = [_BERNOULLI, _BINOMIAL, _POISSON, _NEGATIVE_BINOMIAL]
+WRITABLE = [_BERNOULLI, _BINOMIAL, _BETA_BINOMIAL, _POISSON, _NEGATIVE_BINOMIAL]

@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from harness.model.dimensions import Dims
 from harness.model.distributions.domains import COUNT, POSITIVE, REAL, Domain
-from harness.model.expressions import Expr, Ref, call, number
+from harness.model.expressions import Call, Expr, Number, Ref, call, number
+from harness.model.functions import FUNCTIONS
 from harness.model.transforms import Transform
 
 type Role = Literal[
@@ -52,6 +53,12 @@ class Total(NamedTuple):
     remainder: Builder | None = None
 
 
+class Restatement(NamedTuple):
+    base: Distribution
+    # From a form's arguments: those of the base.
+    convert: Callable[..., tuple[Expr, ...]]
+
+
 @dataclass(frozen=True, eq=False)
 class Distribution:
     name: str
@@ -68,6 +75,8 @@ class Distribution:
     # From the arguments: the expected value, out of one trial if there are trials. A symmetric law
     # that has none gives its centre, and a law of categories the probability of each.
     mean: Builder | None = None
+    # From two bounds, either of which may be None, and the arguments: the mean between them.
+    mean_between: Builder | None = None
     # From the arguments' numbers: what a residual is measured from, and in.
     standard: Callable[..., tuple[Any, Any]] | None = None
     # From the arguments: the log probability of 0, if that is shorter than the density there.
@@ -78,6 +87,10 @@ class Distribution:
 
     # For each link, the form that takes its linear predictor in place of the level.
     links: Mapping[str, Distribution] = field(default_factory=dict)
+    # The law that this is another form of, if a library's own version of that is exact too.
+    same_as: Restatement | None = None
+    # Parts of a long density, from x and the arguments, which a program gives lines of their own.
+    pieces: Mapping[str, Builder] = field(default_factory=dict)
     # How rows collapse: to sums of squares, to one weighted row for each outcome, or to a total.
     rows: Literal["squares", "weights"] | Total | None = None
     # Whether it is log-concave in the value, the location and the level.
@@ -85,6 +98,8 @@ class Distribution:
     is_gaussian: bool = False
     # Whether it is a normal vector, whose arguments are its mean and its covariance's root.
     is_joint_normal: bool = False
+    # Whether the score of the mean is linear in the value, as in a generalised linear model.
+    is_glm: bool = False
     # Whether the location and the scale are those of the value's logarithm.
     is_logarithmic: bool = False
     # For a nested law: the kind of nesting, and the laws inside it.
@@ -107,6 +122,11 @@ class Distribution:
         """Whether it is some fixed law on the line, stretched and then shifted."""
         is_simple = self.support is REAL and self.is_elementwise and not self.parts
         return is_simple and len(self.having("location", "scale")) == 2
+
+    @property
+    def unlinked(self) -> Distribution:
+        """A nested law as it was before any share was put on the scale of a link."""
+        return self.parts[0].unlinked if self.nesting == "link" else self
 
     @cached_property
     def has_atom(self) -> bool:
@@ -141,9 +161,22 @@ def formula_along(distribution: Distribution, dims: tuple[Dims, ...]) -> Expr:
     return distribution.density(*map(Ref, dims, ("x", *distribution.signature)))
 
 
+def in_numbers(builder: Builder, *given: Any) -> Any:
+    """Work out an elementwise formula, for a declaration's own use."""
+
+    def value(node: Expr) -> Any:
+        if isinstance(node, Call):
+            return FUNCTIONS[node.function].value(*map(value, node.arguments))
+        return node.value if isinstance(node, Number) else values[node]
+
+    values: dict[Expr, Any] = {Ref((), str(i)): x for i, x in enumerate(given)}
+    return value(builder(*values))
+
+
 LOCATION, SCALE = Argument(REAL, "location"), Argument(POSITIVE, "scale")
 RATE, SHAPE = Argument(POSITIVE, "rate"), Argument(POSITIVE, "shape")
 EXPONENT, TRIALS = Argument(POSITIVE, "exponent"), Argument(COUNT, "trials")
+SKEW = Argument(REAL, "shape")
 
 exp, log, log1p, lgamma, softplus, xlogy, log_cdf, log1m_exp, log_add_exp, positive = (
     partial(call, name)

@@ -11,15 +11,12 @@ from harness.model.distributions.declaration import (
     Argument,
     Builder,
     Distribution,
-    exp,
     log,
-    log1m_exp,
-    log1p,
     log_add_exp,
     positive,
 )
 from harness.model.distributions.domains import PROBABILITY, REAL, Domain
-from harness.model.expressions import Expr, call, number, total
+from harness.model.expressions import Expr, call, total
 from harness.model.names import unused
 
 SHARE = Argument(PROBABILITY, "share")
@@ -76,61 +73,6 @@ def rejection(draw: Callable[..., Any], arguments: list[Any], low: Any, high: An
 def _sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]:
     assert base.draw is not None
     return functools.partial(base.draw, rng)
-
-
-@cache
-def zero_inflated(base: Distribution) -> Distribution:
-    """0 with probability `zi`, and otherwise a draw from the inner law, which may be 0 too."""
-    _require(base.support.whole, base, "zero-inflated: use a hurdle")
-
-    def density(x: Expr, *given: Expr) -> Expr:
-        *inner, zi = given
-        drawn, is_above = log1p(-zi) + base.density(x, *inner), positive(x)
-        at_zero = log_add_exp(log(zi), log1p(-zi) + base.log_zero(*inner))
-        return is_above * drawn + (1 - is_above) * at_zero
-
-    def draw(rng: np.random.Generator, *given: Any) -> Any:
-        *inner, zi, size = given
-        return _sampler(base, rng)(*inner, size) * (rng.random(size) >= zi)
-
-    mean = base.mean
-    return _nested(
-        "zero_inflated", base, {"zi": SHARE}, zero_inflated, density=density, draw=draw,
-        mean=mean and (lambda *given: (1 - given[-1]) * mean(*given[:-1])),
-    )  # fmt: skip
-
-
-@cache
-def hurdle(base: Distribution) -> Distribution:
-    """0 with probability `hu`, and otherwise a draw from the inner law that is not 0."""
-    _require(base.support.low == 0, base, "put behind a hurdle, since it may be negative")
-    is_count = base.support.whole
-
-    def log_above(*inner: Expr) -> Expr:
-        return log1m_exp(base.log_zero(*inner)) if is_count else number(0)
-
-    def density(x: Expr, *given: Expr) -> Expr:
-        *inner, hu = given
-        is_above = positive(x)
-        # A continuous law may have no density at 0, so those rows get a value that has one.
-        safe = x if is_count else x + 0.5 * (1 - is_above)
-        above = log1p(-hu) + base.density(safe, *inner) - log_above(*inner)
-        return is_above * above + (1 - is_above) * log(hu)
-
-    def draw(rng: np.random.Generator, *given: Any) -> Any:
-        *inner, hu, size = given
-        low, high = np.full(size, float(is_count)), np.full(size, np.inf)
-        return np.where(rng.random(size) < hu, 0, rejection(_sampler(base, rng), inner, low, high))
-
-    def mean(*given: Expr) -> Expr:
-        assert base.mean is not None
-        return (1 - given[-1]) * base.mean(*given[:-1]) / exp(log_above(*given[:-1]))
-
-    support = base.support if is_count else base.support._replace(closed=True)
-    return _nested(
-        "hurdle", base, {"hu": SHARE}, hurdle, density=density, draw=draw,
-        mean=base.mean and mean, support=support,
-    )  # fmt: skip
 
 
 @cache
