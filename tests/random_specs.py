@@ -128,7 +128,7 @@ class RandomSpec:
     def _likelihood(self, response, wish):
         name, _, link = wish.partition(":")
         kinds, trials = SCIPY[name][0], self.frame["n"].to_numpy()
-        main = kinds.index("r") if "r" in kinds else kinds.index("u") if "u" in kinds else 0
+        main = next(kinds.index(kind) for kind in "rup" if kind in kinds)
         parts = [
             (
                 ("n", lambda v: trials)

@@ -18,7 +18,7 @@ from harness.formats.findings import AtMaximum, WaldTest
 from harness.model.derivatives import Derivatives
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
-from harness.model.evaluate import Scope, evaluate, log_likelihood
+from harness.model.evaluate import Scope, constrain, evaluate, log_likelihood
 from harness.model.expressions import Expr, Product, Ref
 from harness.model.jets import Jet, View
 from harness.model.law import Law
@@ -164,13 +164,12 @@ class _Glm:
         # So it does where a share of zeros or a skew runs to the end of its range.
         if not np.all(np.abs(step[width:]) < 0.01) and self.is_joint:
             raise NoMode
-        free_values = {
-            f" free {name}": x for name, x in zip(self.others, point[width:], strict=True)
-        }
-        scope = Scope(self.model, {" beta": point[:width], **free_values})
+        scope = constrain(self.model, point)
         return point, scope, float(np.sum(log_likelihood(self.likelihood, scope)))
 
-    def derivatives(self, scope: Scope, response: Array) -> tuple[Array, Array]:
+    def derivatives(
+        self, scope: Scope, response: Array, weights: Array | int = 1
+    ) -> tuple[Array, Array]:
         """Return each row's score, and the information, in the coordinates whose errors count."""
         names = [self.eta, *(f" free {name}" for name in self.others if self.is_joint)]
         views, rows = [View(name, True) for name in names], np.ones(len(response))
@@ -180,7 +179,7 @@ class _Glm:
         jet = log_likelihood(self.likelihood, Scope(self.model, values))
         blocks = list(zip(views, [self.design.T, *[rows[None]] * len(views)], strict=False))
         information = [
-            [-(x * jet.second.get((min(a, b), max(a, b)), 0)) @ y.T for b, y in blocks]
+            [-(weights * x * jet.second.get((min(a, b), max(a, b)), 0)) @ y.T for b, y in blocks]
             for a, x in blocks
         ]
         return np.vstack([x * jet.first[view] for view, x in blocks]).T, np.block(information)
@@ -220,8 +219,10 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             fitted = evaluate(predictor.mean, scope)
             scores, information = glm.derivatives(scope, y)
             if not glm.is_joint:
-                # Information is linear in the response, so its expectation is that at the mean.
-                information = glm.derivatives(scope, fitted * trials_of(model))[1]
+                # Information is linear in the response, so two responses give its expectation.
+                mean = fitted * trials_of(model)
+                information = glm.derivatives(scope, 0 * y, 1 - mean)[1]
+                information += glm.derivatives(scope, 0 * y + 1, mean)[1]
             root = np.linalg.inv(np.linalg.cholesky(information)).T
     except (NoMode, np.linalg.LinAlgError):
         return None
@@ -251,8 +252,7 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             with contextlib.suppress(NoMode), np.errstate(all="ignore"):
                 null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2]
         statistics["pseudo R²"] = 1 - np.divide(log_lik, null_lik)
-    axes = np.vstack(
-        [to_reported @ root[:width], root[width:], np.zeros((free - len(root), len(root)))]
-    )
+    axes = np.pad(root, ((0, free - len(root)), (0, 0)))
+    axes[:width] = to_reported @ root[:width]
     point = np.append(beta, best[width:])
     return Estimate(names, point, axes, inflation, statistics, count - width, glm.others)

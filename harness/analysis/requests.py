@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.analysis import classical
 from harness.analysis.effects import Quantity, curve_settings, partial_effects
 from harness.analysis.predictor import Predictor
 from harness.analysis.unpooled import has_rows_of_its_own
@@ -87,8 +88,11 @@ def curves_of(predictor: Predictor, given: Any, place: str) -> Mapping[str, str]
 
 
 def _tests(problem: Problem, given: Any, place: str) -> dict[str, list[str]]:
-    if given and (not problem.terms or any(o.dim for o in problem.model.outputs if o.sampled)):
-        raise InputError(f"{place}: Wald tests need a formula with no group terms.")
+    if given and not (problem.terms and classical.applies(problem)):
+        raise InputError(
+            f"{place}: Wald tests need a formula with no group terms, no terms with priors of their"
+            " own, and no weights, censoring or further formulas."
+        )
     terms = {text: name for name, column in problem.terms.items() for text in (name, column.label)}
     tests = {
         title: _names(names, terms, f"{place}.{title}")

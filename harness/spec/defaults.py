@@ -114,10 +114,8 @@ class Defaults:
         sizes = np.where(effects > WIDTH * self._usual_unit, effects, 0)
         means = np.zeros(len(spreads)) if self._level is None else self._centre * self._level
         sds = WIDTH * np.maximum(self.unit, sizes) / spreads
-        if (
-            FAMILIES[self.response.family].distribution.is_gaussian
-            and self.response.link == "identity"
-        ):
+        distribution = FAMILIES[self.response.family].distribution
+        if distribution.is_gaussian and self.response.link == "identity":
             return means, sds
         # Other families can write off a few far-out rows, and follow the slope among the rest.
         middles, factors = np.transpose(
