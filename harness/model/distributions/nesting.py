@@ -16,7 +16,7 @@ from harness.model.distributions.declaration import (
     positive,
 )
 from harness.model.distributions.domains import PROBABILITY, REAL, Domain
-from harness.model.expressions import Expr, call, total
+from harness.model.expressions import Expr, call, number, total
 from harness.model.names import unused
 
 SHARE = Argument(PROBABILITY, "share")
