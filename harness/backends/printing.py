@@ -30,6 +30,7 @@ from harness.model.routines import ROUTINES, Routine, T
 from harness.model.transforms import Interval
 from harness.model.tree import Likelihood, Model, Parameter
 from harness.optimize.flatten import flattened
+from harness.optimize.subsets import on_needed_rows
 
 # One list for all backends, so that a quantity has the same name in all the programs.
 _KEYWORDS = """
@@ -83,7 +84,7 @@ class Printer(ABC):
     driver: ClassVar[str | None] = None
 
     def __init__(self, model: Model) -> None:
-        model = flattened(model, self.is_spelled).density_only()
+        model = flattened(on_needed_rows(model), self.is_spelled).density_only()
         derived = {dim: model.size(dim) for node in model.nodes for dim in node.dims}
         self.model = model = replace(model, sizes={**model.sizes, **derived})
         self._taken = {*_RESERVED, *self.reserved}

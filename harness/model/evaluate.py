@@ -13,7 +13,8 @@ import numpy as np
 
 from harness.arrays import Array, Values
 from harness.model.dimensions import Dims, size_of
-from harness.model.distributions.declaration import formula_along
+from harness.model.distributions.declaration import Distribution, formula_along
+from harness.model.distributions.nesting import SIDES, seen_as
 from harness.model.duals import Dual
 from harness.model.expressions import Call, Expr, Number, Op, Product, Ref, Take, names_in
 from harness.model.jets import Jet, NotSparse, apply
@@ -112,10 +113,47 @@ def log_density(law: Law, x: Any, scope: Mapping[str, Any], dims: Dims = ()) -> 
     `dims` are those of x, which a law of vectors or with vectors for arguments must be told.
     """
     values = {name: evaluate(expr, scope) for name, expr in law.named.items()} | {"x": x}
+    if law.distribution.nesting == "censored" and law.distribution.is_elementwise:
+        return _by_side(law.distribution, values)
     if law.distribution.is_elementwise:
         return evaluate(law.distribution.formula, values)
     formula = formula_along(law.distribution, (dims, *(expr.dims for expr in law.arguments)))
     return evaluate(formula, _beside(scope, values))
+
+
+@cache
+def _side_formula(censored: Distribution, side: str) -> Expr:
+    (base,) = censored.parts
+    x, *inner = (Ref((), name) for name in ("x", *censored.signature))
+    return seen_as(base, side, x, inner[-1], *inner[: len(base.signature)])
+
+
+def _by_side(censored: Distribution, values: Mapping[str, Any]) -> Any:
+    """Work out each tail only on the rows that need it."""
+    codes = values[list(censored.signature)[len(censored.parts[0].signature)]]
+    result: Any = 0.0
+    for side, code in SIDES.items():
+        if (rows := np.atleast_1d(codes == code)).all():
+            return evaluate(_side_formula(censored, side), values)
+        if rows.any():
+            own = {name: _changed(x, partial(_gathered, rows)) for name, x in values.items()}
+            term = evaluate(_side_formula(censored, side), own)
+            result = apply("add", result, _changed(term, partial(_scattered, rows)))
+    return result
+
+
+def _changed(x: Any, change: Callable[[Any], Any]) -> Any:
+    return x.map(change) if isinstance(x, Jet) else change(x)
+
+
+def _gathered(rows: Array, x: Any) -> Any:
+    return x[..., rows] if np.shape(x)[-1:] > (1,) else x
+
+
+def _scattered(rows: Array, x: Any) -> Array:
+    whole = np.zeros((*np.shape(x)[:-1], len(rows)))
+    whole[..., rows] = x
+    return whole
 
 
 def log_likelihood(likelihood: Likelihood, scope: Scope) -> Any:
@@ -123,7 +161,10 @@ def log_likelihood(likelihood: Likelihood, scope: Scope) -> Any:
     pointwise = log_density(likelihood.law, evaluate(response, scope), scope, response.dims)
     if likelihood.weight is None:
         return pointwise
-    return apply("multiply", evaluate(likelihood.weight, scope), pointwise)
+    weight = evaluate(likelihood.weight, scope)
+    if likelihood.repeats and not (repeats := scope[likelihood.repeats.name]).all():
+        pointwise = apply("where", repeats > 0, pointwise, 0.0)
+    return apply("multiply", weight, pointwise)
 
 
 @cache

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.model.distributions.nesting import rejection
+from harness.model.distributions.between import draw_between
 from harness.model.evaluate import Frame, Scope, evaluate
 from harness.model.law import Law
 from harness.model.tree import Model, Parameter
@@ -38,7 +37,7 @@ def draw(
 ) -> Array:
     """Draw from a law, with all of a value's elements on the last axis.
 
-    A value is NaN if an argument is out of its domain, or rejection cannot place it inside bounds.
+    A value is NaN if an argument is out of its domain, or it cannot be placed inside its bounds.
     """
     distribution, shapes = law.distribution, _own_shapes(law, scope)
     if distribution.draw is None:
@@ -53,15 +52,15 @@ def draw(
     is_valid = np.ones(len(result), dtype=bool)
     for domain, argument in zip(distribution.arguments.values(), arguments, strict=True):
         is_valid &= domain.contains(argument).all(axis=tuple(range(1, argument.ndim)))
-    arguments, sample = [x[is_valid] for x in arguments], partial(distribution.draw, rng)
+    arguments = [x[is_valid] for x in arguments]
     if law.truncated:
         low, high = (
             _for_each(default if bound is None else evaluate(bound, scope), values, ())[is_valid]
             for bound, default in ((law.lower, -np.inf), (law.upper, np.inf))
         )
-        drawn = rejection(sample, arguments, low, high)
+        drawn = draw_between(distribution, rng, arguments, low, high)
     else:
-        drawn = sample(*arguments, int(is_valid.sum()))
+        drawn = distribution.draw(rng, *arguments, int(is_valid.sum()))
     result[is_valid] = np.reshape(drawn, (int(is_valid.sum()), width))
     return result.reshape(shape)
 

@@ -68,6 +68,8 @@ class Likelihood:
     law: Law
     # How many times each row counts.
     weight: Expr | None = None
+    # The factor of the weight that the user stated. The rest only masks rows.
+    repeats: Ref | None = None
 
     @property
     def exprs(self) -> tuple[Expr, ...]:

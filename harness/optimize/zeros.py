@@ -227,6 +227,5 @@ class _Rewriter:
         if not idle.any():
             return replace(likelihood, law=law)
         weight = self._by_row(~idle, response.dim, "is_regular")
-        return Likelihood(
-            response, law, weight * likelihood.weight if likelihood.weight else weight
-        )
+        weight = weight * likelihood.weight if likelihood.weight else weight
+        return replace(likelihood, law=law, weight=weight)

@@ -1,5 +1,6 @@
 """Turns a written distribution into a Law, and checks it against its arguments and data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from harness.model.tree import Factor, Likelihood, Parameter
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.joint import JOINT, Joint
+from harness.spec.observation import Observation
 from harness.spec.shapes import within
 from harness.spec.syntax import Node, bind
 from harness.spec.wrappers import WRAPPERS, Wrapping
@@ -43,7 +45,7 @@ def fixed(builder: Builder, expr: Expr) -> np.ndarray | None:
     return builder.fixed(expr)
 
 
-def _argument(
+def argument_of(
     builder: Builder, node: Node, axis: Axis | None, domain: Domain, role: str, literal: str | None
 ) -> Expr:
     if builder.is_data(node):
@@ -86,7 +88,7 @@ def law_of(
 
     def argument(given: Node, name: str, domain: Domain, *more: str) -> Expr:
         role = f"the {name} of {node.value}"
-        expr = _argument(builder, given, axis, domain, role, owner and f"{owner}_{name}")
+        expr = argument_of(builder, given, axis, domain, role, owner and f"{owner}_{name}")
         return within(builder.inputs, expr, (*own_dims, *more), given)
 
     def inner(given: Node, *more: str) -> Law:
@@ -104,7 +106,24 @@ def law_of(
         distribution, given = written(node, extra)
         domains = distribution.arguments.items()
         law = Law(distribution, tuple(argument(given[name], name, x) for name, x in domains))
-    compiled = {name: argument(given[name], name, REAL) for name in _TRUNCATION if name in given}
+    return bounded(builder, law, node, given, argument)
+
+
+def bounded(
+    builder: Builder,
+    law: Law,
+    node: Node,
+    given: dict[str, Node],
+    argument: Callable[[Node, str, Domain], Expr],
+) -> Law:
+    """Return a law cut off at the `lower` and `upper` among `given`. An infinite one is none."""
+    given = {
+        name: x
+        for name, far in zip(_TRUNCATION, (-np.inf, np.inf), strict=True)
+        if (x := given.get(name))
+        and not (x.text.lstrip("-").lower() == "inf" and np.all(builder.columns.numbers(x) == far))
+    }
+    compiled = {name: argument(x, name, REAL) for name, x in given.items()}
     law = replace(law, lower=compiled.get("lower"), upper=compiled.get("upper"))
     distribution = law.distribution
     if law.truncated and distribution.having("lowest"):
@@ -112,7 +131,8 @@ def law_of(
     support = distribution.support
     for name in filter(given.__contains__, _TRUNCATION):
         least, most = builder.range_of(compiled[name])
-        if least < support.low or most > support.high:
+        value = fixed(builder, compiled[name]) if support.whole else None
+        if least < support.low or most > support.high or (value is not None and (value % 1).any()):
             raise given[name].error(
                 f"a bound of {distribution.name} must be {support.description}."
             )
@@ -148,20 +168,16 @@ def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
     distribution = law.distribution
     if distribution.is_improper:
         return number(0)
-    if distribution.support.whole:
-        is_bounded = distribution.having("trials") or distribution.support is BINARY
-        if is_bounded or law.upper or not law.lower or not np.all(fixed(builder, law.lower) == 1):
-            raise node.error(
-                "among counts, only poisson and negative_binomial can be truncated, with lower=1."
-            )
+    is_bounded = distribution.having("trials") or distribution.support is BINARY
+    is_from_one = law.lower and not law.upper and np.all(fixed(builder, law.lower) == 1)
+    if distribution.support.whole and is_from_one and not is_bounded:
         return call("log1m_exp", distribution.log_zero(*law.arguments))
     if distribution.tails is None:
-        able = [name for name, item in WRITABLE.items() if item.tails]
         raise node.error(
-            f"a truncated {distribution.name} must have fixed arguments. "
-            f"These may depend on parameters: {', '.join(able)}."
+            f"{distribution.name} cannot be truncated. Every continuous law can be, and of the"
+            " counts poisson and negative_binomial."
         )
-    return distribution.log_mass(law.lower, law.upper, *law.arguments)
+    return distribution.log_kept(law.lower, law.upper, *law.arguments)
 
 
 def complete(builder: Builder, law: Law, node: Node, owner: str, *along_dims: str | None) -> None:
@@ -187,11 +203,14 @@ def add_parameter(builder: Builder, name: str, law: Law, node: Node, *dims: str 
     return builder.add_parameter(Parameter(name, along(*dims), law))
 
 
-def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis: Axis) -> None:
+def add_likelihood(seen: Observation, law: Law, node: Node) -> None:
+    builder, response, axis = seen.builder, seen.response, seen.axis
     distribution, inputs = law.distribution, builder.inputs
     if distribution.is_improper or distribution.having("lowest"):
         raise node.error(f"{distribution.name} cannot be a likelihood.")
-    column = inputs.column(response, axis, distribution.support, f"a {distribution.name} response")
+    if distribution.event and (stated := seen.weight or seen.cens):
+        raise stated.error("these rows have one joint law, so none can be weighted or censored.")
+    column = seen.column(distribution, distribution.name)
     values = inputs.items[column.name].value
     limits = [
         ("at least its lower bound", law.lower, 1),
@@ -206,5 +225,13 @@ def add_likelihood(builder: Builder, response: Node, law: Law, node: Node, axis:
             )
     if all(fixed(builder, expr) is not None for expr in law.exprs):
         raise node.error("this likelihood involves no parameter, so the data would go unused.")
-    complete(builder, law, node, column.name, axis.dim)
-    builder.likelihoods.append(Likelihood(column, law))
+    if seen.cens:
+        low, high = (
+            far if bound is None else fixed(builder, bound)
+            for bound, far in zip(law.limits, (-np.inf, np.inf), strict=True)
+        )
+        law = seen.censored(law, values, low, high)
+    weight, first = seen.weights()[0], len(builder.factors)
+    complete(builder, law, node, column.name, None if weight else axis.dim)
+    builder.factors[first:] = map(seen.weighted, builder.factors[first:])
+    builder.likelihoods.append(Likelihood(column, law, weight, weight))

@@ -11,6 +11,7 @@ from harness.spec import parameters as shaped
 from harness.spec.builder import Builder
 from harness.spec.correlation import Correlation
 from harness.spec.inputs import Axis
+from harness.spec.observation import KEYWORDS, Observation
 from harness.spec.recipes import Column, Matrix
 from harness.spec.schema import as_mapping, expression
 from harness.spec.syntax import Node, parse
@@ -65,13 +66,15 @@ def add_likelihoods(builder: Builder) -> None:
         if len(responses.children) != 1:
             _add_several(builder, responses, node, axis)
             continue
-        law, dims = laws.shaped_law(builder, node, axis, None, ["where"], (axis.dim,))
+        extra = ["where", *KEYWORDS]
+        law, dims = laws.shaped_law(builder, node, axis, None, extra, (axis.dim,))
         if law.distribution.event and not (law.distribution.is_joint_normal and len(dims) == 1):
             raise node.error(
                 "one response takes a law of numbers, or multivariate_normal with a covariance of"
                 " the rows. For several responses, write `a, b: multivariate_normal(...)`."
             )
-        laws.add_likelihood(builder, responses.children[0], law, node, axis)
+        seen = Observation(builder, axis, *responses.children, *map(node.keywords.get, KEYWORDS))
+        laws.add_likelihood(seen, law, node)
 
 
 def _add_several(builder: Builder, responses: Node, node: Node, axis: Axis) -> None:

@@ -213,6 +213,8 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
     def _weighted(self, likelihood: Likelihood, weight: Expr) -> None:
         """A Poisson 0 has the log density minus its mean, and a count's is never above 0."""
         law, response = likelihood.law, likelihood.response
+        if likelihood.repeats and (law.truncated or not law.distribution.support.whole):
+            raise Unsupported(f"jags cannot weight {response.name}: only whole laws of counts.")
         if law.truncated or not law.distribution.support.whole:
             raise Unsupported(
                 f"jags cannot leave out the rows of {response.name} that its zeros make certain."

@@ -1,12 +1,12 @@
 """The distributions of one real number."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from harness.model.distributions import tails
 from harness.model.distributions.declaration import (
     EXPONENT,
     LOCATION,
@@ -17,7 +17,6 @@ from harness.model.distributions.declaration import (
     SHAPE,
     SKEW,
     Argument,
-    Builder,
     Distribution,
     exp,
     lgamma,
@@ -42,13 +41,6 @@ def _student_t(x: Expr, df: Expr, scale: Expr) -> Expr:
 
 def _cauchy(x: Expr, scale: Expr) -> Expr:
     return -log1p((x / scale) ** 2) - log(scale) - LOG_PI
-
-
-def _symmetric(below: Callable[[Expr], Expr]) -> tuple[Builder, Builder]:
-    return (
-        lambda x, loc, scale: below((x - loc) / scale),
-        lambda x, loc, scale: below((loc - x) / scale),
-    )
 
 
 def _weibull_power(x: Expr, shape: Expr, scale: Expr) -> Expr:
@@ -77,7 +69,7 @@ WRITABLE = [
     Distribution(
         "normal", _LOCATION_SCALE, REAL, _normal,
         lambda rng, loc, scale, size: rng.normal(loc, scale, size),
-        _symmetric(log_cdf),
+        tails.NORMAL,
         mean=lambda loc, scale: loc,
         standard=lambda loc, scale: (loc, scale),
         rows="squares", is_concave=True, is_gaussian=True, is_glm=True,
@@ -86,6 +78,7 @@ WRITABLE = [
         "half_normal", {"scale": SCALE}, NON_NEGATIVE,
         lambda x, scale: _normal(x, None, scale) + LOG_2,
         lambda rng, scale, size: abs(rng.normal(0, scale, size)),
+        tails.HALF_NORMAL,
         mean=lambda scale: math.sqrt(2 / math.pi) * scale,
         standard=lambda scale: (0, scale),
         is_concave=True,
@@ -94,6 +87,7 @@ WRITABLE = [
         "student_t", {"df": SHAPE, **_LOCATION_SCALE}, REAL,
         lambda x, df, loc, scale: _student_t(x - loc, df, scale),
         lambda rng, df, loc, scale, size: loc + scale * rng.standard_t(df, size),
+        tails.STUDENT_T,
         mean=lambda df, loc, scale: loc,
         standard=lambda df, loc, scale: (loc, scale),
     ),
@@ -101,13 +95,14 @@ WRITABLE = [
         "half_student_t", {"df": SHAPE, "scale": SCALE}, NON_NEGATIVE,
         lambda x, df, scale: _student_t(x, df, scale) + LOG_2,
         lambda rng, df, scale, size: abs(scale * rng.standard_t(df, size)),
+        tails.HALF_STUDENT_T,
         standard=lambda df, scale: (0, scale),
     ),
     Distribution(
         "cauchy", _LOCATION_SCALE, REAL,
         lambda x, loc, scale: _cauchy(x - loc, scale),
         lambda rng, loc, scale, size: loc + scale * rng.standard_cauchy(size),
-        _symmetric(lambda z: log(0.5 + call("arctan", z) / math.pi)),
+        tails.CAUCHY,
         mean=lambda loc, scale: loc,
         standard=lambda loc, scale: (loc, scale),
     ),
@@ -115,12 +110,14 @@ WRITABLE = [
         "half_cauchy", {"scale": SCALE}, NON_NEGATIVE,
         lambda x, scale: _cauchy(x, scale) + LOG_2,
         lambda rng, scale, size: abs(scale * rng.standard_cauchy(size)),
+        tails.HALF_CAUCHY,
         standard=lambda scale: (0, scale),
     ),
     Distribution(
         "laplace", _LOCATION_SCALE, REAL,
         lambda x, loc, scale: -call("abs", x - loc) / scale - log(2 * scale),
         lambda rng, loc, scale, size: rng.laplace(loc, scale, size),
+        tails.LAPLACE,
         mean=lambda loc, scale: loc,
         standard=lambda loc, scale: (loc, scale),
         is_concave=True,
@@ -131,6 +128,7 @@ WRITABLE = [
             _normal(x, loc, scale) + log_cdf(alpha * ((x - loc) / scale)) + LOG_2
         ),
         _skew_normal_draw,
+        tails.SKEW_NORMAL,
         mean=lambda loc, scale, alpha: (
             loc + math.sqrt(2 / math.pi) * scale * alpha / call("sqrt", 1 + alpha**2)
         ),
@@ -163,6 +161,7 @@ WRITABLE = [
         "gamma", {"shape": EXPONENT, "rate": RATE}, POSITIVE,
         lambda x, shape, rate: shape * log(rate) - lgamma(shape) + (shape - 1) * log(x) - rate * x,
         lambda rng, shape, rate, size: rng.gamma(shape, 1 / rate, size),
+        tails.GAMMA,
         mean=lambda shape, rate: shape / rate,
         standard=lambda shape, rate: (shape / rate, np.sqrt(shape) / rate),
         is_concave=True,
@@ -187,6 +186,7 @@ WRITABLE = [
             shape * log(scale) - lgamma(shape) - (shape + 1) * log(x) - scale / x
         ),
         lambda rng, shape, scale, size: scale / rng.gamma(shape, 1, size),
+        tails.INVERSE_GAMMA,
         standard=lambda shape, scale: (scale / shape, scale / shape**1.5),
     ),
     Distribution(
@@ -195,6 +195,7 @@ WRITABLE = [
             lgamma(a + b) - lgamma(a) - lgamma(b) + (a - 1) * log(x) + (b - 1) * log1p(-x)
         ),
         lambda rng, a, b, size: rng.beta(a, b, size),
+        tails.BETA,
         mean=lambda a, b: a / (a + b),
         standard=lambda a, b: (a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)),
         is_concave=True,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from harness.model.distributions import tails
 from harness.model.distributions.declaration import (
     EXPONENT,
     SHAPE,
@@ -132,6 +133,7 @@ _POISSON_LOG = Distribution(
     "poisson_log", {"eta": _ETA}, COUNT,
     lambda x, eta: x * eta - exp(eta) - lgamma(x + 1),
     lambda rng, eta, size: rng.poisson(np.minimum(np.exp(eta), 1e18), size),
+    tails.poisson(exp),
     mean=exp,
     at_zero=lambda eta: -exp(eta),
     rows=Total(_kernel("poisson_log", lambda x, n, eta: x * eta - n * exp(eta))), is_concave=True,
@@ -140,6 +142,7 @@ _POISSON = Distribution(
     "poisson", {"mean": _MEAN}, COUNT,
     lambda x, mean: xlogy(x, mean) - mean - lgamma(x + 1),
     lambda rng, mean, size: rng.poisson(np.minimum(mean, 1e18), size),
+    tails.poisson(),
     mean=lambda mean: mean,
     standard=lambda mean: (mean, np.sqrt(mean)),
     at_zero=lambda mean: -mean,
@@ -152,6 +155,7 @@ _NEGATIVE_BINOMIAL_LOG = Distribution(
         + _logit_kernel(x, x + dispersion, eta - log(dispersion))
     ),
     lambda rng, eta, dispersion, size: _negative_binomial_draw(rng, np.exp(eta), dispersion, size),
+    tails.negative_binomial(exp),
     mean=lambda eta, dispersion: exp(eta),
     at_zero=lambda eta, dispersion: -dispersion * softplus(eta - log(dispersion)),
     rows=Total(
@@ -173,6 +177,7 @@ _NEGATIVE_BINOMIAL = Distribution(
         + xlogy(x, mean / (mean + dispersion)) - dispersion * log1p(mean / dispersion)
     ),
     _negative_binomial_draw,
+    tails.negative_binomial(),
     mean=lambda mean, dispersion: mean,
     standard=lambda mean, dispersion: (mean, np.sqrt(mean + mean**2 / dispersion)),
     at_zero=lambda mean, dispersion: -dispersion * log1p(mean / dispersion),

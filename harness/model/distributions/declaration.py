@@ -12,6 +12,7 @@ from harness.model.dimensions import Dims
 from harness.model.distributions.domains import COUNT, POSITIVE, REAL, Domain
 from harness.model.expressions import Call, Expr, Number, Ref, call, number
 from harness.model.functions import FUNCTIONS
+from harness.model.routines import log_between
 from harness.model.transforms import Transform
 
 type Role = Literal[
@@ -35,6 +36,8 @@ type Role = Literal[
     "data",
 ]
 type Builder = Callable[..., Expr]
+# Minus this stands for the log of 0, where an infinity would spoil a gradient.
+_NO_MASS = 1e30
 
 
 class Argument(NamedTuple):
@@ -81,6 +84,8 @@ class Distribution:
     standard: Callable[..., tuple[Any, Any]] | None = None
     # From the arguments: the log probability of 0, if that is shorter than the density there.
     at_zero: Builder | None = None
+    # What `log_mass` returns, if there is a shorter way to it than through the tails.
+    mass: Builder | None = None
     # How many dimensions one value has, and what ties its elements together.
     event: int = 0
     constraint: Transform | None = None
@@ -142,12 +147,36 @@ class Distribution:
 
     def log_mass(self, lower: Expr | None, upper: Expr | None, *arguments: Expr) -> Expr:
         """Return the log of the mass above `lower` and up to `upper`."""
+        if self.mass:
+            return self.mass(lower, upper, *arguments)
+        if lower and upper:
+            tails = (self.log_below, self.log_above)
+            return log_between(*(tail(x, *arguments) for tail in tails for x in (lower, upper)))
+        return self.log_above(lower, *arguments) if lower else self.log_below(upper, *arguments)
+
+    def log_kept(self, lower: Expr | None, upper: Expr | None, *arguments: Expr) -> Expr:
+        """Return the log of the mass that a truncation keeps. A count may be at either bound."""
+        return self.log_mass(
+            lower and (lower - 1 if self.support.whole else lower), upper, *arguments
+        )
+
+    def log_below(self, x: Any, *arguments: Expr) -> Expr:
+        return self._tail(0, x, arguments)
+
+    def log_above(self, x: Any, *arguments: Expr) -> Expr:
+        return self._tail(1, x, arguments)
+
+    def _tail(self, side: int, x: Expr, arguments: tuple[Expr, ...]) -> Expr:
+        """Keep a tail and its gradient finite at the ends of the support."""
         assert self.tails is not None
-        below, above = self.tails
-        if upper is None:
-            return above(lower, *arguments)
-        top = below(upper, *arguments)
-        return top + log1m_exp(below(lower, *arguments) - top) if lower else top
+        _, low, high, _, is_count, *_ = self.support
+        if not math.isfinite(low):
+            return self.tails[side](x, *arguments)
+        within = [positive(x + (1 - low) if is_count else x - low)]
+        within += [positive(high - x)] if math.isfinite(high) and not is_count else []
+        inside = within[0] * within[1] if within[1:] else within[0]
+        term = inside * self.tails[side](inside * x + (1 - inside) * 0.5, *arguments)
+        return term - (1 - within[side]) * _NO_MASS if within[side:] else term
 
     @cached_property
     def formula(self) -> Expr:

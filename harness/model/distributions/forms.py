@@ -38,6 +38,7 @@ def restated(
         "draw": draw and (lambda rng, *given: draw(rng, *numbers(given[:-1]), given[-1])),
         "standard": standard and (lambda *given: standard(*numbers(given))),
         "tails": base.tails and tuple(map(symbolic, base.tails)),
+        "mass": base.mass and symbolic(base.mass),
         "mean": base.mean and symbolic(base.mean),
         "at_zero": base.at_zero and symbolic(base.at_zero),
         "mean_between": base.mean_between and symbolic(base.mean_between),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.model.distributions.between import draw_between, rejection
 from harness.model.distributions.declaration import (
     Argument,
     Builder,
@@ -22,7 +23,7 @@ from harness.model.names import unused
 SHARE = Argument(PROBABILITY, "share")
 # How a censored value was seen, in brms's codes. An interval runs from the value to `until`.
 SIDES = {"left": -1, "none": 0, "right": 1, "interval": 2}
-_TRIES = 1000
+SIDE = Domain("-1 (left), 0 (none), 1 (right) or 2 (interval)", -1, 2, closed=True)
 # Minus the log of a density that counts as 0.
 _NEVER = 1e200
 
@@ -58,18 +59,6 @@ def _nested(
     )
 
 
-def rejection(draw: Callable[..., Any], arguments: list[Any], low: Any, high: Any) -> Any:
-    """Draw until each value lies within its bounds. One that never does is NaN."""
-    result, pending = np.full(len(low), np.nan), np.arange(len(low))
-    for _ in range(_TRIES):
-        if not len(pending):
-            break
-        tried = draw(*(x[pending] for x in arguments), len(pending))
-        inside = (tried >= low[pending]) & (tried <= high[pending])
-        result[pending[inside]], pending = tried[inside], pending[~inside]
-    return result
-
-
 def _sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]:
     assert base.draw is not None
     return functools.partial(base.draw, rng)
@@ -78,56 +67,72 @@ def _sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]
 @cache
 def truncated(base: Distribution, has_lower: bool, has_upper: bool) -> Distribution:
     """The inner law between bounds. The outermost law of all keeps its bounds in its `Law`."""
-    _require(base.tails and not base.support.whole, base, "truncated inside another law")
+    _require(base.tails, base, "truncated inside another law")
     count = len(base.signature)
 
     def split(given: tuple[Any, ...]) -> tuple[Any, ...]:
         return given[count] if has_lower else None, given[-1] if has_upper else None, *given[:count]
 
     def density(x: Expr, *given: Expr) -> Expr:
-        return base.density(x, *given[:count]) - base.log_mass(*split(given))
+        return base.density(x, *given[:count]) - base.log_kept(*split(given))
 
-    def below(x: Expr, *given: Expr) -> Expr:
-        return base.log_mass(split(given)[0], x, *given[:count]) - base.log_mass(*split(given))
-
-    def above(x: Expr, *given: Expr) -> Expr:
-        return base.log_mass(x, *split(given)[1:]) - base.log_mass(*split(given))
+    def mass(start: Expr | None, end: Expr | None, *given: Expr) -> Expr:
+        """What a censored value may be stops at the bounds too."""
+        low, high, *inner = split(given)
+        part = (
+            base.log_mass(start, end or high, *inner) if start else base.log_kept(low, end, *inner)
+        )
+        return part - base.log_kept(low, high, *inner)
 
     def draw(rng: np.random.Generator, *given: Any) -> Any:
         low, high, *inner = split(given[:-1])
         far = np.full(given[-1], np.inf)
-        return rejection(
-            _sampler(base, rng), inner, low if has_lower else -far, high if has_upper else far
+        return draw_between(
+            base, rng, inner, low if has_lower else -far, high if has_upper else far
         )
 
+    def tail(is_upper: bool, x: Expr, *given: Expr) -> Expr:
+        low, high, *_ = split(given)
+        x = call("maximum", x, low - 1 if base.support.whole else low) if low else x
+        x = call("minimum", x, high) if high else x
+        return mass(x, None, *given) if is_upper else mass(None, x, *given)
+
+    standard = base.standard
     own = {"lower": Argument(REAL, "lowest")} if has_lower else {}
     own |= {"upper": Argument(REAL, "highest")} if has_upper else {}
     return _nested(
         "truncated" + "_below" * (not has_upper) + "_above" * (not has_lower), base, own,
         lambda form: truncated(form, has_lower, has_upper),
-        density=density, draw=draw, tails=(below, above),
+        density=density, draw=draw, mass=mass,
+        tails=(functools.partial(tail, False), functools.partial(tail, True)),
+        standard=standard and (lambda *given: standard(*given[:count])),
+        is_logarithmic=base.is_logarithmic,
     )  # fmt: skip
+
+
+def seen_as(base: Distribution, side: str, x: Expr, until: Expr | None, *inner: Expr) -> Expr:
+    """Return the log likelihood of a value that was seen in one of the SIDES."""
+    if side == "none":
+        return base.density(x, *inner)
+    start, end = {"left": (None, x), "right": (x, None), "interval": (x, until)}[side]
+    return base.log_mass(start, end, *inner)
 
 
 @cache
 def censored(base: Distribution, sides: tuple[str, ...]) -> Distribution:
     """Values that are seen in these of the SIDES. Its draws and mean are of the true values."""
-    _require(base.tails and not base.support.whole, base, "censored")
+    _require(base.tails, base, "censored")
     count = len(base.signature)
 
     def density(x: Expr, *given: Expr) -> Expr:
-        inner, side, until = given[:count], given[count], given[-1]
-        terms: dict[str, Callable[[], Expr]] = {
-            "none": lambda: base.density(x, *inner),
-            "left": lambda: base.log_mass(None, x, *inner),
-            "right": lambda: base.log_mass(x, None, *inner),
-            "interval": lambda: base.log_mass(x, until, *inner),
-        }
-        return total([(1 - positive(call("abs", side - SIDES[s]))) * terms[s]() for s in sides])
+        def term(side: str) -> Expr:
+            is_so = 1 - positive(call("abs", given[count] - SIDES[side]))
+            return call("where", is_so, seen_as(base, side, x, given[-1], *given[:count]), 0)
 
-    own = {"side": Argument(Domain("-1, 0, 1 or 2", -1, 2, closed=True), "data")}
-    # It must lie above the value in every row, also where it goes unused.
-    own |= {"until": Argument(base.support, "data")} if "interval" in sides else {}
+        return total([term(side) for side in sides])
+
+    own = {"side": Argument(SIDE, "data")}
+    own |= {"until": Argument(REAL, "data")} if "interval" in sides else {}
     mean = base.mean
     return _nested(
         "censored", base, own, lambda form: censored(form, sides), density=density,
