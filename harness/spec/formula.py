@@ -40,6 +40,8 @@ class Lowering:
         main.prepare(rows, partial(Defaults, response))
         others = {}
         for argument, (wish, template, _) in family.others.items():
+            if argument in arguments:
+                continue
             name = naming.name(wish)
             others[argument] = (
                 name,

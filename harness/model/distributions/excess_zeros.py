@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
+from harness.model.distributions.between import rejection
 from harness.model.distributions.declaration import (
     Builder,
     Distribution,
@@ -16,7 +17,7 @@ from harness.model.distributions.declaration import (
     xlogy,
 )
 from harness.model.distributions.domains import NON_NEGATIVE, Domain
-from harness.model.distributions.nesting import SHARE, _nested, _require, _sampler, rejection
+from harness.model.distributions.nesting import SHARE, _nested, _require, _sampler
 from harness.model.expressions import Expr
 
 _BELOW_ONE = Domain("at least 0 and below 1", 0, float(np.nextafter(1, 0)), closed=True)
