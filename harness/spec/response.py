@@ -26,7 +26,6 @@ from harness.spec.observation import Observation
 from harness.spec.pilot import Response
 from harness.spec.syntax import Node, bind, parse
 
-
 # What may follow the `|`: the arguments that each needs, and those that it may have.
 _ADDITIONS = {
     "trials": (["x"], []),

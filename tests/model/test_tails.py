@@ -1,5 +1,7 @@
 """Both tails of every law, and the mass between bounds, against quadrature of SciPy's densities."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import special, stats
 
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
-from harness.model.evaluate import evaluate, log_posterior
+from harness.model.evaluate import evaluate
 from harness.model.expressions import Ref, number
 from harness.model.jets import Jet, View
 from harness.model.law import Law
@@ -62,7 +64,7 @@ def log_mass(name, arguments, low, high):
     # Laplace's density has a kink at its first argument.
     cuts = [low, *sorted(x for x in {*LAWS[name][2], arguments[0]} if low < x < high), high]
     pieces = []
-    for a, b in zip(cuts, cuts[1:], strict=False):
+    for a, b in itertools.pairwise(cuts):
         reach = np.log((b - a) / 2)
         for end, sign in ((a, 1), (b, -1)):
             if np.isfinite(end):
@@ -118,7 +120,7 @@ def test_every_backend_has_both_tails_and_their_gradients():
 
     config = {"parameters": parameters, "likelihood": likelihood}
     engines = {"stan": {"engine": "stanli"}, "numpyro": {}, "pymc": {}, "emcee": {}}
-    fit = loaded(config, frame, engines, optimize=False)
+    fit = loaded(config, frame, engines)
     points = np.array(point) + np.array([[0], [0.01]])
     values, gradients, _ = Derivatives(fit.tuning.model).at_each(points, curved=False)
     for contender in fit.live:
@@ -150,7 +152,6 @@ def test_generated_shapes_against_scipy():
     rng = np.random.default_rng(0)
     a, b = 10 ** rng.uniform(-1.5, 4, (2, 2000))
     share = special.expit(rng.normal(0, 12, 2000))
-    alpha = rng.choice([-1, 1], 2000) * 10 ** rng.uniform(-2, 2, 2000)
     for name, arguments, x in (
         ("gamma", (a, b), stats.gamma.ppf(share, a) / b),
         ("beta", (a, b), stats.beta.ppf(share, a, b)),
