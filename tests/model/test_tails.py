@@ -120,7 +120,7 @@ def test_every_backend_has_both_tails_and_their_gradients():
 
     config = {"parameters": parameters, "likelihood": likelihood}
     engines = {"stan": {"engine": "stanli"}, "numpyro": {}, "pymc": {}, "emcee": {}}
-    fit = loaded(config, frame, engines)
+    fit = loaded(config, frame, engines, sampler="stock")
     points = np.array(point) + np.array([[0], [0.01]])
     values, gradients, _ = Derivatives(fit.tuning.model).at_each(points, curved=False)
     for contender in fit.live:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.model.distributions.between import draw_between, rejection
+from harness.model.distributions.between import draw_between
 from harness.model.distributions.declaration import (
     Argument,
     Builder,
