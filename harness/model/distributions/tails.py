@@ -33,7 +33,7 @@ def _laplace(z: Expr) -> Expr:
     return log1p(-0.5 * exp(-positive(z) * z)) + (1 - positive(z)) * z
 
 
-NORMAL, STUDENT_T, LAPLACE = map(_symmetric, (log_cdf, log_t_tail, _laplace))
+NORMAL, STUDENT_T, LAPLACE = _symmetric(log_cdf), _symmetric(log_t_tail), _symmetric(_laplace)
 # By the half-angle formula, since 1/2 + arctan(z) / pi cancels.
 CAUCHY = _symmetric(lambda z: _half_cauchy(exp(call("arcsinh", z))))
 SKEW_NORMAL: Tails = (
