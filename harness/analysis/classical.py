@@ -148,14 +148,8 @@ class _Glm:
 
     def maximise(self, start: Array, others: Values) -> tuple[Array, Scope, float]:
         point = np.append(start, [x.forward(np.median(others[k])) for k, x in self.others.items()])
-        derivatives, free, width = (
-            Derivatives(self.model),
-            np.ones(len(point), dtype=bool),
-            len(start),
-        )
-        for _ in range(3):
-            summit = climb(derivatives, point, free)
-            point = summit.point + (step := summit.step)
+        summit = climb(Derivatives(self.model), point, np.ones(len(point), dtype=bool), 1e-10)
+        point, step, width = summit.settled, summit.step, len(start)
         # Under separation the likelihood levels off while the predictor keeps moving.
         if np.abs(self.design @ step[:width]).max() > 1e-4 * (
             1 + np.abs(self.design @ point[:width]).max()

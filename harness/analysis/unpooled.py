@@ -10,6 +10,7 @@ from harness.analysis.draws import trial_values
 from harness.analysis.priors import in_likelihood
 from harness.arrays import Array, Values
 from harness.formats.findings import Unpooled
+from harness.model.ascent import ascend
 from harness.model.derivatives import Derivatives
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
@@ -84,24 +85,27 @@ class _Groups:
         )
 
     def maximise(self, theta: Array, free: list[int], steps: int) -> tuple[Array, Array]:
-        theta, height = theta.copy(), self.height(theta)
-        for _ in range(steps if free else 0):
-            gradient, curvature = self.slopes(theta)
-            step = np.zeros(theta.shape)
+        def among(points: Array, levels: Array) -> Array:
+            whole = theta.copy()
+            whole[levels] = points
+            return whole
+
+        def survey(points: Array, levels: Array) -> tuple[Array, Array, Array]:
+            whole = among(points, levels)
+            gradient, curvature = (x[levels] for x in self.slopes(whole))
+            step = np.zeros(points.shape)
             step[:, free] = np.linalg.solve(
                 curvature[:, free][:, :, free], gradient[:, free, None]
             )[..., 0]
-            pending = (step * gradient).sum(axis=1) > 1e-9
-            if not pending.any():
-                break
             step /= np.maximum(1, np.abs(step / self.scale).max(axis=1, keepdims=True) / 50)
-            for _ in range(12):
-                better = pending & ((trial := self.height(theta + step)) >= height)
-                theta[better], height[better] = (theta + step)[better], trial[better]
-                step, pending = step / 3, pending & ~better
-                if not pending.any():
-                    break
-        return theta, height
+            return self.height(whole)[levels], step, np.vecdot(step, gradient)
+
+        def heights(points: Array, levels: Array) -> Array:
+            tries = points.swapaxes(0, 1)
+            return np.column_stack([self.height(among(x, levels))[levels] for x in tries])
+
+        best = ascend(survey, heights, theta, 1e-9, steps).points if free else theta
+        return best, self.height(best)
 
     def profile(self, origin: Array, k: int, value: Array) -> tuple[Array, Array]:
         """Maximise with coordinate k held at a value, starting along the ridge through `origin`."""

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
+from harness.model.ascent import ascend
 from harness.model.derivatives import Curvature, Derivatives
 from harness.model.evaluate import log_posterior_in_parts
 from harness.optimize.quadratic import Quadratic
 
 MAX_STEPS = 200
 TOLERANCE = 1e-3
-# The multiples of a step that are tried together.
-_LONGER, _SHORTER = 2.0 ** np.arange(1, 5), 3.0 ** -np.arange(1, 5)
 
 
 class NoMode(ArithmeticError):
@@ -63,71 +62,38 @@ def climb_each(
     steps: int = MAX_STEPS,
 ) -> Summits:
     """Climb over the coordinates that `free` marks, for all starts alike or for each."""
-    count, points = len(starts), starts.copy()
-    values, gradients, curvature = derivatives.at_each(points)
-    found = Summits(
-        *(points, values, gradients, curvature),
-        *(np.zeros(starts.shape), np.full(count, np.nan), np.zeros(count, dtype=bool)),
-    )
-    active, tolerances = np.arange(count), np.broadcast_to(tolerance, count)
-    with np.errstate(all="ignore"):
-        for left in range(steps, -1, -1):
-            quadratic = Quadratic(
-                curvature, derivatives.partition, free[active] if free.ndim > 1 else free
-            )
-            step = found.step[active] = quadratic.step(gradients)
-            found.log_determinant[active] = quadratic.log_determinant
-            slope = np.vecdot(step, gradients)
-            is_sound = np.isfinite(slope + values + quadratic.log_determinant)
-            is_rising, lengths = is_sound & (slope >= tolerances[active]), np.zeros(len(active))
-            if left and is_rising.any():
-                lengths[is_rising] = _step_lengths(
-                    derivatives, *(x[is_rising] for x in (points[active], step, values, slope))
-                )
-            # A rising climb that cannot move is at a kink, such as a Laplace prior's.
-            is_stuck = is_rising & (lengths == 0)
-            found.step[active[is_stuck]] = 0
-            found.is_mode[active] = is_sound & quadratic.is_exact & (~is_rising | bool(left))
-            active, moves = active[lengths > 0], (lengths[:, None] * step)[lengths > 0]
-            if not len(active):
-                break
-            points[active] += moves
-            values, gradients, curvature = derivatives.at_each(points[active])
-            found.value[active], found.gradient[active] = values, gradients
-            found.curvature[active] = curvature
+    surveyed: list[Summits] = []
+
+    def survey(points: Array, climbs: Array) -> tuple[Array, Array, Array]:
+        values, gradients, curvature = derivatives.at_each(points)
+        own = free[climbs] if free.ndim > 1 else free
+        quadratic = Quadratic(curvature, derivatives.partition, own)
+        step, volume = quadratic.step(gradients), quadratic.log_determinant
+        slopes = np.where(np.isfinite(values + volume), np.vecdot(step, gradients), np.nan)
+        is_mode = np.isfinite(slopes) & quadratic.is_exact
+        latest = Summits(points, values, gradients, curvature, step, volume, is_mode)
+        if surveyed:
+            surveyed[0][climbs] = latest
+        else:
+            surveyed.append(latest)
+        return values, step, slopes
+
+    def heights(points: Array, climbs: Array) -> Array:
+        flat = points.reshape(-1, points.shape[-1])
+        return log_posterior_in_parts(derivatives.model, flat).reshape(points.shape[:2])
+
+    ascent, found = ascend(survey, heights, starts, tolerance, steps), surveyed[0]
+    # A rising climb that cannot move is at a kink, such as a Laplace prior's.
+    found.step[ascent.is_stuck] = 0
+    found.is_mode[ascent.is_unfinished] = False
     return found
 
 
-def climb(derivatives: Derivatives, start: Array, free: Array) -> Summits:
+def climb(
+    derivatives: Derivatives, start: Array, free: Array, tolerance: float = TOLERANCE
+) -> Summits:
     """Climb from one start. The result has no axis along climbs."""
-    summit = climb_each(derivatives, start[None], free)[0]
+    summit = climb_each(derivatives, start[None], free, tolerance)[0]
     if not summit.is_mode:
         raise NoMode
     return summit
-
-
-def _step_lengths(
-    derivatives: Derivatives, points: Array, steps: Array, values: Array, slopes: Array
-) -> Array:
-    """Return a multiple of each step that leads higher, or 0 if none does."""
-    heights = log_posterior_in_parts(derivatives.model, points + steps)
-    has_risen = heights > values
-    lengths, best = has_risen * 1.0, np.where(has_risen, heights, values)
-    # Far from the mode, an exponential wall makes Newton's steps much too short.
-    pending = np.flatnonzero(~has_risen | ((slopes > 1) & (heights - values > 0.6 * slopes)))
-    last = np.ones(len(points))
-    while len(pending):
-        tried = last[pending, None] * np.where(has_risen[pending, None], _LONGER, _SHORTER)
-        ends = points[pending, None] + tried[..., None] * steps[pending, None]
-        heights = log_posterior_in_parts(derivatives.model, ends.reshape(-1, ends.shape[-1]))
-        heights = heights.reshape(tried.shape)
-        is_higher = heights.max(axis=1) > best[pending]
-        lengths[pending[is_higher]] = tried[np.arange(len(tried)), heights.argmax(axis=1)][
-            is_higher
-        ]
-        best[pending], last[pending] = np.maximum(best[pending], heights.max(axis=1)), tried[:, -1]
-        is_too_long = ~is_higher & (tried[:, -1] * slopes[pending] > 1e-3 * TOLERANCE)
-        pending = pending[
-            np.where(has_risen[pending], lengths[pending] == last[pending], is_too_long)
-        ]
-    return lengths

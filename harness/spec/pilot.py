@@ -13,11 +13,12 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Array
+from harness.model.ascent import ascend
 from harness.spec.families import FAMILIES, LINKS
 
 # The pilot's own priors have this precision, where the usual ones have 1.
 _RIDGE = 1e-10
-_MAX_STEPS, _MAX_HALVINGS = 40, 40
+_MAX_STEPS = 40
 _EDGE = 1e-12
 
 
@@ -117,26 +118,27 @@ class Pilot:
 
     @np.errstate(all="ignore")
     def __init__(self, response: Response, columns: Array, start: float) -> None:
-        eta, point = start + response.offset, np.zeros(len(columns))
-        errors, mean = np.full(len(columns), np.inf), response.mean(eta)
-        loss = response.loss(mean)
-        # Under the identity link, only groups can hide an effect that outgrows the response.
-        for _ in range(0 if response.link == "identity" else _MAX_STEPS):
+        base, point = start + response.offset, np.zeros(len(columns))
+        errors = np.full(len(columns), np.inf)
+
+        def survey(points: Array, _: Array) -> tuple[Array, Array, Array]:
+            mean = response.mean(eta := base + points[0] @ columns)
             residuals, weights = response.linearised(eta, mean)
             covariance, score = _covariance(columns, weights), columns @ (weights * residuals)
-            step, errors = covariance @ score, np.sqrt(covariance.diagonal())
-            if not step @ score > 1e-2:
-                break
-            for _ in range(_MAX_HALVINGS):
-                tried = response.loss(moved := response.mean(ahead := eta + step @ columns))
-                if tried < loss:
-                    break
-                step /= 2
-            else:
-                break
-            point, eta, mean, loss = point + step, ahead, moved, tried
+            step, errors[:] = covariance @ score, np.sqrt(covariance.diagonal())
+            return np.array([-response.loss(mean)]), step[None], step[None] @ score
+
+        def heights(points: Array, _: Array) -> Array:
+            return -np.array(
+                [[response.loss(response.mean(base + x @ columns)) for x in points[0]]]
+            )
+
+        # Under the identity link, only groups can hide an effect that outgrows the response.
+        if response.link != "identity":
+            point = ascend(survey, heights, point[None], 1e-2, _MAX_STEPS).points[0]
         self._response, self._columns, self._point = response, columns, point
-        self._eta, self._mean = eta, mean
+        self._eta = base + point @ columns
+        self._mean = response.mean(self._eta)
         # How many sds of its usual prior each coefficient must lie from that prior's centre.
         self.effects = _beyond_doubt(point, 2 * errors)
 
