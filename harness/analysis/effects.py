@@ -14,7 +14,7 @@ from harness.analysis.predictor import Predictor, Scenario, Setting
 from harness.analysis.rows import response_of
 from harness.arrays import Array, Values
 from harness.errors import InputError, listed
-from harness.formats.findings import AtMaximum, Curves, Effect, EffectSize, OfPopulation
+from harness.formats.findings import AtMaximum, Band, Curves, Effect, EffectSize, OfPopulation
 
 MAX_POINTS = 1200
 _CELLS, _LEAST_DRAWS = 2_500_000, 400
@@ -103,13 +103,16 @@ def require_finite(predictor: Predictor, quantity: Quantity, values: Array) -> N
 
 def _found(
     predictor: Predictor, quantity: Quantity, draws: Values, stencil: Values | None
-) -> Effect:
+) -> Iterator[Effect]:
     scenarios, setting = quantity.scenarios(predictor), quantity.settings[0]
     draws = thinned(draws, affordable(max(map(predictor.width, scenarios)), _CELLS, _LEAST_DRAWS))
 
-    def summary(new_groups: bool) -> EffectSize:
+    def summaries(new_groups: bool) -> list[EffectSize]:
         values = quantity.value(predictor, scenarios, draws, new_groups)
         require_finite(predictor, quantity, values)
+        return [summary(own, new_groups) for own in np.atleast_2d(values.T)]
+
+    def summary(values: Array, new_groups: bool) -> EffectSize:
         error = diagnose(values[None, None, None]).mcse_mean[0]
         mle = AtMaximum()
         if stencil and not new_groups:
@@ -117,16 +120,22 @@ def _found(
         whom = _whom(predictor, setting, new_groups)
         return {"for": whom, **summary_of(values), "error": error, **mle}
 
-    own, others = summary(False), OfPopulation()
-    if predictor.population and quantity.at_average and not predictor.names_a_group(setting):
-        others["population"] = summary(True)
-    return {"kind": quantity.kind, "label": quantity.label, **own, **others}
+    is_general = quantity.at_average and not predictor.names_a_group(setting)
+    population = summaries(True) if is_general and predictor.population else []
+    for k, own in enumerate(summaries(False)):
+        others = OfPopulation(population=population[k]) if population else OfPopulation()
+        label = _by_category(predictor, quantity.label)[k]
+        yield {"kind": quantity.kind, "label": label, **own, **others}
+
+
+def _by_category(predictor: Predictor, label: str) -> list[str]:
+    return [f"{label}: P({name})".removeprefix(": ") for name in predictor.categories] or [label]
 
 
 def effects(
     predictor: Predictor, quantities: list[Quantity], draws: Values, stencil: Values | None
 ) -> list[Effect]:
-    return [_found(predictor, quantity, draws, stencil) for quantity in quantities]
+    return [x for quantity in quantities for x in _found(predictor, quantity, draws, stencil)]
 
 
 def curve_settings(predictor: Predictor, x: str, by: str | None) -> dict[str, list[Setting]]:
@@ -144,16 +153,18 @@ def curve_settings(predictor: Predictor, x: str, by: str | None) -> dict[str, li
 
 
 def curves(predictor: Predictor, x: str, by: str | None, draws: Values) -> Curves:
-    settings, series = curve_settings(predictor, x, by), {}
+    settings, series = curve_settings(predictor, x, by), dict[str, Band]()
     first = next(iter(settings.values()))
     width = predictor.width(predictor.scenario(first[0], True)) * len(first)
     draws = thinned(draws, affordable(width, _CELLS, _LEAST_DRAWS))
     for label, points in settings.items():
         heights = [predictor.average(draws, predictor.scenario(point, True)) for point in points]
-        series[label] = band_of(np.column_stack(heights))
+        each = np.reshape(heights, (len(points), len(heights[0]), -1)).T
+        series |= dict(zip(_by_category(predictor, label), map(band_of, each), strict=True))
     seen, y = predictor.variables.observed(x), response_of(predictor.model)
     # The extremes are kept, since they set the range of the curves.
     shown = np.argsort(seen)[np.unique(np.linspace(0, len(seen) - 1, MAX_POINTS).astype(int))]
+    shown = shown[:0] if predictor.categories else shown
     return {
         "x": x,
         "y": predictor.likelihood.response.name,

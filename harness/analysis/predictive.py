@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.analysis import category_checks
 from harness.analysis.draws import affordable, band_of, count_of, describe, summary_of, widest
 from harness.analysis.predictor import Predictor
 from harness.analysis.rows import response_of, restricted, row_count, trials_of
@@ -49,7 +50,10 @@ def prior_predictive(whole: Model, rng: np.random.Generator) -> PriorPredictive 
     model = restricted(whole, rng.permutation(row_count(whole))[:_PRIOR_ROWS])
     count = min(500, affordable(widest(model), 150_000))
     likelihood, scope = model.likelihoods[0], draw_prior(model, count, rng)
-    if is_binary := _is_binary(model):
+    is_binary = _is_binary(model) or likelihood.law.distribution.has_categories
+    if likelihood.law.distribution.has_categories:
+        simulated = category_checks.chances(model, scope, count)
+    elif is_binary:
         chances = evaluate(likelihood.law["level"], scope)
         simulated = np.broadcast_to(chances, (count, row_count(model)))
     else:
@@ -87,21 +91,9 @@ def _statistics(law: Distribution, centre: Array, precision: Array, y: Array) ->
     return found | overall | {"largest standardised residual": np.sqrt(squares.max(axis=-1))}
 
 
-def posterior_predictive(
-    model: Model, draws: Values, rng: np.random.Generator
-) -> PosteriorPredictive:
-    scope, observed = Scope(model, draws), response_of(model)
-    law, arguments = model.likelihoods[0].law.distribution, _arguments(model, scope)
-    simulated = _simulate(model, scope, arguments, count_of(draws), rng)
-    # Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
-    centre, unit = law.standard(*arguments.values()) if law.standard else (np.zeros(1), np.ones(1))
-    statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2)
-    # A truncation may keep too little to draw from. Whether it does is no matter of the response,
-    # so to put the observed value there leaves every check valid.
-    undrawn = np.isnan(simulated)
-    replicates = statistics(np.where(undrawn, observed, simulated))
+def _checked(model: Model, actuals: Values, replicates: Values) -> PosteriorPredictive:
     checks: list[PredictiveCheck] = []
-    for name, actual in statistics(observed).items():
+    for name, actual in actuals.items():
         replicated = replicates[name]
         # Shares that tie can differ by the order in which they were added.
         ties = np.isclose(replicated, actual, rtol=1e-13, atol=0)
@@ -115,13 +107,32 @@ def posterior_predictive(
                 "alarm": not ALARM <= p <= 1 - ALARM,
             }
         )
-    result: PosteriorPredictive = {
+    return {
         "response": _name(model),
         "checks": checks,
         "alarm_below": ALARM,
         "false_alarm_rate": FALSE_ALARM_RATE,
-        "share_not_simulated": undrawn.mean(),
     }
+
+
+def posterior_predictive(
+    model: Model, draws: Values, rng: np.random.Generator
+) -> PosteriorPredictive:
+    if model.likelihoods[0].law.distribution.has_categories:
+        return _checked(model, *category_checks.statistics(model, draws, rng))
+    scope, observed = Scope(model, draws), response_of(model)
+    law, arguments = model.likelihoods[0].law.distribution, _arguments(model, scope)
+    simulated = _simulate(model, scope, arguments, count_of(draws), rng)
+    # Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
+    centre, unit = law.standard(*arguments.values()) if law.standard else (np.zeros(1), np.ones(1))
+    statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2)
+    # A truncation may keep too little to draw from. Whether it does is no matter of the response,
+    # so to put the observed value there leaves every check valid.
+    undrawn = np.isnan(simulated)
+    result = _checked(
+        model, statistics(observed), statistics(np.where(undrawn, observed, simulated))
+    )
+    result["share_not_simulated"] = undrawn.mean()
     drawn = np.flatnonzero(~undrawn.any(axis=0))
     if len(drawn) and not _is_binary(model):
         rows = drawn[np.unique(np.linspace(0, len(drawn) - 1, 5000).astype(int))]
@@ -135,7 +146,7 @@ def posterior_predictive(
 def fitted_histogram(predictor: Predictor, draws: Values) -> Fitted | None:
     """Return the counts of fitted probabilities, apart for each outcome of a yes/no response."""
     y = response_of(predictor.model)
-    if not set(np.unique(y)) <= {0, 1}:
+    if predictor.categories or not set(np.unique(y)) <= {0, 1}:
         return None
     fitted = np.broadcast_to(predictor.fitted(draws).mean(axis=0), y.shape)
     edges = np.linspace(min(0, fitted.min()), max(1, fitted.max()), 41)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis import group_effects
+from harness.analysis import category_checks, group_effects
 from harness.analysis.draws import in_parts
 from harness.analysis.priors import pooled
 from harness.analysis.rows import alone, trials_of
@@ -44,6 +44,8 @@ class Predictor:
         self.problem, self.likelihood = problem, problem.model.likelihoods[0]
         self.model, self.mean = alone(problem.model, self.likelihood), mean
         self.variables = Variables(problem)
+        # If there are any, the expected response is the probability of each.
+        self.categories = category_checks.names_of(self.model)
         self._reads = self.model.reads(self.mean)
         self._upstream = group_effects.above(self.model, self._reads)
 
@@ -52,7 +54,7 @@ class Predictor:
         """Return the first likelihood's predictor; for a binomial, that of one trial."""
         for likelihood in problem.model.likelihoods[:1]:
             mean = likelihood.law.mean
-            if mean and mean.dim and np.any(trials_of(problem.model)):
+            if mean and mean.dim == likelihood.response.dim and np.any(trials_of(problem.model)):
                 return cls(problem, mean)
         return None
 
@@ -169,10 +171,10 @@ class Predictor:
     def width(self, scenario: Scenario) -> int:
         """Return how many numbers one draw takes to evaluate."""
         groups = (self.model.size(self.model.inputs[name].target) for name in self.indexes)
-        return max([len(scenario.weights), *groups])
+        return max([len(scenario.weights) * self.model.size(*self.mean.dims[1:]), *groups])
 
     def average(self, draws: Values, scenario: Scenario, new_groups: bool = False) -> Array:
-        """Return the mean over rows of the expected response, for each draw."""
+        """Return the mean over rows of the expected response, for each draw and any category."""
         redrawn = self.population if new_groups else []
         moving, found = self._moving(scenario.prior_inputs, redrawn), []
         # The same seed gives both sides of a contrast the same new groups.
@@ -182,6 +184,8 @@ class Predictor:
             for new in group_effects.new_distances(self.model, redrawn, part, rng):
                 effects = group_effects.moved(self.model, moving, part, scenario.prior_inputs, new)
                 rows = self.fitted({**part, **effects, **scenario.inputs})
+                if self.categories:
+                    rows = rows.reshape(len(rows), -1, len(self.categories)).mT
                 means.append((rows * scenario.weights).sum(axis=-1))
             found.append(np.mean(means, axis=0))
         return np.concatenate(found)

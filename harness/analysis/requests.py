@@ -91,7 +91,7 @@ def _tests(problem: Problem, given: Any, place: str) -> dict[str, list[str]]:
     if given and not (problem.terms and classical.applies(problem)):
         raise InputError(
             f"{place}: Wald tests need a formula with no group terms, no terms with priors of their"
-            " own, and no weights, censoring or further formulas."
+            " own, and no categories, weights, censoring or further formulas."
         )
     terms = {text: name for name, column in problem.terms.items() for text in (name, column.label)}
     tests = {

@@ -41,7 +41,10 @@ class Variables:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.columns, spec = problem, problem.columns, problem.spec
         if spec.formula:
-            self._root, self.where = spec.formula.children[1], None
+            mean = problem.model.likelihoods[0].law.mean
+            read = problem.model.reads(*filter(None, [mean]))
+            sides = tuple(node for eta, node in problem.right_sides if names_in(eta) <= read)
+            self._root, self.where = replace(spec.formula, kind="sum", children=sides), None
         else:
             node, law = next(iter(spec.likelihood.values())), problem.model.likelihoods[0].law
             self._root, self.where = _setting_the_mean(node, law), node.keywords.get("where")
@@ -87,7 +90,8 @@ class Variables:
         """The columns that pick a group's effect."""
         nodes = self._reach(self._root, False)
         if self.problem.spec.formula:
-            nodes = list(self._root.children) if self._root.kind == "sum" else [self._root]
+            sides = self._root.children
+            nodes = [x for side in sides for x in (side.children if side.kind == "sum" else [side])]
             picks = [node for node in nodes if node.is_binary("|", "||")]
         else:
             picks = [node for node in nodes if node.kind == "index"]

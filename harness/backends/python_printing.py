@@ -44,6 +44,7 @@ def array_operations(xp: str, **own: str) -> dict[str, str]:
         "stack": f"{xp}.stack([{{all}}], axis=-1)",
         "after_zero 1": f"{xp}.concatenate([{xp}.zeros(1), {{0}}])",
         "after_zero 2": f"{xp}.concatenate([{xp}.zeros(({{rows}}, 1)), {{0}}], axis=1)",
+        "before_zero": f"{xp}.concatenate([{{0}}, {xp}.zeros(1)])",
         "sum": f"{xp}.sum({{0}}, axis=-1)",
         "cumulative_sum": f"{xp}.cumsum({{0}}, axis=-1)",
         "diagonal": f"{xp}.diagonal({{0}})",

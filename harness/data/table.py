@@ -142,6 +142,10 @@ class Table:
             or is_text.sum() >= np.isfinite(numbers).sum()
         )
 
+    def is_ordered(self, name: str) -> bool:
+        """Whether the table itself says that a column's labels have an order."""
+        return bool(getattr(self._series(name).dtype, "ordered", False))
+
     def yes_no(self, name: str) -> tuple[str, str] | None:
         """Return the labels of no and of yes, if a column is logical or spells the two."""
         dtype = self._series(name).dtype
@@ -259,7 +263,9 @@ class Table:
                 columns[name] = self._numbers[name][0]
             else:
                 labels = self.labels(name)
-                column = pd.Categorical.from_codes(labels.codes, pd.Index(labels.levels))
+                column = pd.Categorical.from_codes(
+                    labels.codes, pd.Index(labels.levels), self.is_ordered(name)
+                )
                 columns[name] = column if declared else column.astype("str")
         frame = pd.DataFrame(columns)
         if labelled := {name: x for name in columns if (x := self.value_labels(name))}:

@@ -155,15 +155,13 @@ def _contender(contender: Contender) -> ContenderEntry:
 def record(job: Preparation, comparison: Comparison, verdict: Verdict) -> Run:
     posteriors = {c.name: c.posterior for c in job.contenders if c.posterior}
     problem, files, unmatched = job.problem, files_of(job), _unmatched(posteriors)
-    fingerprint = job.fingerprint()
+    fingerprint, formulas = job.fingerprint(), problem and "; ".join(problem.spec.formula_texts)
     findings, errors = _analyse(job)
     verdict = verdict.after(errors)
     result: Result = {
         "format": FORMAT,
         "model": str(job.config.get("name", "model")),
-        "title": str(
-            job.config.get("title") or job.config.get("formula") or job.config.get("name", "model")
-        ),
+        "title": str(job.config.get("title") or formulas or job.config.get("name", "model")),
         "verdict": verdict.word,
         "exit_status": verdict.exit_status,
         "odd_one_out": verdict.odd_one_out,

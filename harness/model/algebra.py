@@ -53,6 +53,11 @@ def after_zero(expr: Expr, dim: str | None = None) -> Expr:
     return Op((*expr.dims[:-1], dim or plus_one(expr.dims[-1])), "after_zero", (expr,))
 
 
+def before_zero(vector: Expr) -> Expr:
+    """Put a 0 after the last element."""
+    return Op((plus_one(vector.dims[0]),), "before_zero", (vector,))
+
+
 def stacked(parts: list[Expr], dim: str) -> Expr:
     """Make scalars the elements of a vector, or vectors the columns of a matrix."""
     dims = max((part.dims for part in parts), key=len)

@@ -139,6 +139,7 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "stack": Operation(_stack, _unstack, rearranges=True, keeps_apart=True),
     "after_zero": _linear(_after_zero, lambda g: g[..., 1:]),
+    "before_zero": _linear(lambda x: np.roll(_after_zero(x), -1, -1), lambda g: g[..., :-1]),
     "sum": _linear(lambda x: x.sum(axis=-1)[..., None, :], np.matrix_transpose),
     "cumulative_sum": _linear(
         lambda x: x.cumsum(axis=-1), lambda g: g[..., ::-1].cumsum(axis=-1)[..., ::-1]

@@ -67,6 +67,8 @@ def local_parameters(model: Model) -> list[str]:
         entangled |= _entangled(model, (p.ref, *p.law.exprs), is_joint)
     for item in model.likelihoods:
         entangled |= _entangled(model, item.exprs, bool(item.law.distribution.event))
+        ranked = zip(item.law.arguments, item.law.distribution.signature.values(), strict=True)
+        entangled |= {expr.dims[-1] for expr, argument in ranked if argument.rank}
     for factor in model.factors:
         entangled |= _entangled(model, (factor.expr,), False)
     by_dim: dict[str | None, list[str]] = {}

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from harness.arrays import Array
-from harness.model.dimensions import Dims, Shaped, base_of, size_of
+from harness.model.dimensions import Dims, Shaped, along, base_of, size_of
 from harness.model.expressions import Call, Expr, Ref, names_in, transform, walk
 from harness.model.law import Law
 from harness.model.names import unused
@@ -233,7 +233,7 @@ class Model:
         """Return the model without the inputs and definitions that its density never reads."""
         needed = self.reads(*self.density_exprs) | self.slices.keys()
         inputs = {name: item for name, item in self.inputs.items() if name in needed}
-        dims = {dim for item in inputs.values() for dim in item.dims}
+        dims = {dim for item in inputs.values() for dim in along(*item.dims, item.target)}
         dims |= {dim for item in (*self.parameters, *self.nodes) for dim in item.dims}
         dims |= set(map(base_of, dims))
         return replace(

@@ -125,12 +125,14 @@ def curves(by_model: Mapping[str, Curves]) -> Figure:
     first = next(iter(by_model.values()))
     x, y = map(floats, first["points"])
     heights = [s["mean"] for found in by_model.values() for s in found["series"].values()]
+    # The curves of categories are probabilities too, and have no points.
     is_binary = set(np.unique(y)) <= {0, 1}
+    noun = f"expected {first['y']}" if len(y) else f"probability of each {first['y']}"
     chart = Chart(
         extent(first["grid"]),
         extent(y, *([-0.1, 1.1],) if is_binary else heights),
         height=220,
-        labels=(first["x"], f"expected {first['y']}"),
+        labels=(first["x"], noun),
     )
     chart.dots(
         x, y + is_binary * np.random.default_rng(0).uniform(-0.025, 0.025, len(y)), GREY, 3, 0.3
@@ -147,7 +149,7 @@ def curves(by_model: Mapping[str, Curves]) -> Figure:
                 np.where((mean >= chart.y[0]) & (mean <= chart.y[1]), mean, np.nan),
                 colour,
                 2,
-                dashed=len(by_model) > 1 and s > 0,
+                dashed=s > 0 if len(by_model) > 1 else s >= len(SERIES),
             )
             legend.append((label if len(by_model) == 1 else model, colour))
     labels = list(first["series"])
@@ -159,9 +161,9 @@ def curves(by_model: Mapping[str, Curves]) -> Figure:
     if len(by_model) == 1 and first.get("for"):
         note += f" The curves are for {first['for']}."
     return chart.figure(
-        f"Expected {first['y']} against {first['x']}",
+        f"{noun[0].upper()}{noun[1:]} against {first['x']}",
         [item for item in dict.fromkeys(legend) if item[0]],
-        f"{note} Dots are the data.",
+        note + " Dots are the data." * bool(len(y)),
     )
 
 

@@ -13,7 +13,7 @@ from harness.errors import InputError, suggestion
 from harness.formats.result import DataEntry
 from harness.model.expressions import Expr
 from harness.model.tree import Model
-from harness.spec import singular, written
+from harness.spec import categories, singular, written
 from harness.spec.builder import Builder
 from harness.spec.columns import Columns, MissingValues
 from harness.spec.data_functions import State
@@ -23,6 +23,7 @@ from harness.spec.reading import read_table
 from harness.spec.recipes import Column
 from harness.spec.roles import Role, roles
 from harness.spec.schema import Spec, read_spec
+from harness.spec.syntax import Node
 from harness.spec.vocabulary import Vocabulary
 
 MAX_PARAMETERS = 100_000
@@ -47,15 +48,21 @@ class Problem:
     family: str | None = None
     link: str | None = None
     predictor: Expr | None = None
+    # Each predictor of the formulas, with its right side.
+    right_sides: tuple[tuple[Expr, Node], ...] = ()
+    # The link of each further parameter that has a formula.
+    further_links: tuple[str, ...] = ()
+
+    @property
+    def is_one_regression(self) -> bool:
+        """Whether it is a single formula, for a response that is a number."""
+        is_single = len(self.right_sides) == 1
+        return is_single and not self.model.likelihoods[0].law.distribution.has_categories
 
     @property
     def formula_lines(self) -> list[str]:
-        formula = self.spec.formula
-        return (
-            [" ".join(formula.text.split()), f"family {self.family}, link {self.link}"]
-            if formula
-            else []
-        )
+        family = ", ".join([f"family {self.family}", f"link {self.link}", *self.further_links])
+        return [*self.spec.formula_texts, family] if self.spec.formula else []
 
     @property
     def data_record(self) -> DataEntry:
@@ -110,11 +117,16 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
     terms: Mapping[str, Column] = {}
     family = link = predictor = None
     design_notes: list[str] = []
+    right_sides: tuple[tuple[Expr, Node], ...] = ()
+    further_links: tuple[str, ...] = ()
     if spec.formula:
         lowering = Lowering(builder, spec.formula)
         lowering.lower()
-        terms, family, link = lowering.main.columns, lowering.family, lowering.link
-        predictor, design_notes = lowering.predictor, lowering.naming.notes
+        terms = {name: x for own in lowering.predictors for name, x in own.columns.items()}
+        family, link = lowering.family, lowering.link
+        predictor, design_notes = lowering.predictors[0].eta, lowering.naming.notes
+        right_sides = tuple((own.eta, own.formula.children[1]) for own in lowering.predictors)
+        further_links = tuple(f"{x} for {name}" for name, x in lowering.links.items())
         builder.separate_data_definitions()
     else:
         written.declare_parameters(builder, spec.parameters)
@@ -143,7 +155,7 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
         )
     found = roles(columns)
     notes = [table.source.note, str(spec.config.get("note", "")).strip(), *table.notes]
-    notes += design_notes
+    notes += [*design_notes, *categories.remarks(model)]
     if dropped := int((~columns.kept).sum()):
         notes.append(f"Dropped {dropped:,} of {len(table):,} rows for missing values.")
         gaps = (x.column for x in found if x.kind == "factor" and x.column in table.names)
@@ -161,4 +173,6 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
         family,
         link,
         predictor,
+        right_sides,
+        further_links,
     )

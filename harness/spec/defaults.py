@@ -134,3 +134,23 @@ class Defaults:
         is_identity = self._plain.link == "identity"
         size = self._usual_unit if is_identity else _spread(self._plain.y)
         return template.format(rate=f"{1 / size:.3g}")
+
+
+@dataclass(frozen=True, eq=False)
+class FurtherDefaults(Defaults):
+    """For the predictor of another parameter. Its link takes out the units, and it has no pilot."""
+
+    # A typical value of the predictor, less its offset.
+    level: float
+
+    @cached_property
+    def _centre(self) -> float:
+        return self.level
+
+    @cached_property
+    def _usual_unit(self) -> float:
+        return math.hypot(1, self.level) if self._level is None else 1.0
+
+    @cached_property
+    def _shown(self) -> tuple[Array, float]:
+        return np.zeros(len(self.values)), 0.0

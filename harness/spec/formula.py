@@ -6,7 +6,9 @@ from functools import partial
 
 from harness.errors import InputError, suggestion
 from harness.model.law import Law
+from harness.spec import further
 from harness.spec.builder import Builder
+from harness.spec.category_families import OF_CATEGORIES
 from harness.spec.defaults import Defaults
 from harness.spec.families import FAMILIES, LINKS
 from harness.spec.naming import Naming
@@ -20,27 +22,51 @@ class Lowering:
 
     def __init__(self, builder: Builder, formula: Node) -> None:
         self.builder, self.spec = builder, builder.spec
-        if not formula.is_binary("~"):
-            raise formula.error("expected a formula, such as y ~ x + (1 | group).")
-        self.family = self.spec.option("family", FAMILIES) or "normal"
-        links = FAMILIES[self.family].links
+        self.family = self.spec.option("family", [*FAMILIES, *OF_CATEGORIES]) or "normal"
+        links = (OF_CATEGORIES.get(self.family) or FAMILIES[self.family]).links
         self.link = self.spec.option("link", links) or links[0]
         self.axis = builder.inputs.rows("", None)
         self.naming = Naming(builder)
         self.main = Predictor(self.naming, self.axis, formula)
         self.left = LeftSide(builder, formula, self.family, self.axis)
+        self.predictors = [self.main]
+        # The link of each further parameter that has a formula.
+        self.links: dict[str, str] = {}
 
     def lower(self) -> None:
+        if self.family in OF_CATEGORIES:
+            law, self.predictors = OF_CATEGORIES[self.family].lower(self.main, self.left, self.link)
+        else:
+            law = self._law()
+        self.left.add_likelihood(law)
+        shared = [predictor.naming.shared for predictor in self.predictors]
+        for name, node in self.naming.stated.items():
+            if name not in {*self.naming.claimed, *shared}:
+                hint = suggestion(name, [*self.builder.outputs, *shared])
+                raise InputError(f"{node.place}: the formula has no parameter {name!r}.{hint}")
+
+    def _law(self) -> Law:
         naming, family, main = self.naming, FAMILIES[self.family], self.main
         distribution = family.distribution
         arguments = self.left.arguments()
+        names = {other.name: argument for argument, other in family.others.items()}
+        modelled = further.by_parameter(naming, self.axis, names)
+        self.predictors += modelled.values()
         rows = main.exposed(self.left.informative_rows())
         response = self.left.observed(rows, main.offset(rows), self.link)
-        main.refuse(self.left.response)
+        for predictor in self.predictors:
+            predictor.refuse(self.left.response)
         main.prepare(rows, partial(Defaults, response))
         others = {}
-        for argument, (wish, template, _) in family.others.items():
-            if argument in arguments:
+        for argument, (wish, template, link) in family.others.items():
+            if argument in arguments and argument in modelled:
+                raise modelled[argument].formula.error(f"se() leaves no {wish}: add sigma = TRUE.")
+            if argument in modelled:
+                usual = naming.default(wish, main.defaults.other(template))
+                level = LINKS[link].forward(further.typical(self.builder, usual))
+                further.prepare(modelled[argument], rows, response, level)
+                self.links[wish] = link
+            if argument in arguments or argument in modelled:
                 continue
             name = naming.name(wish)
             others[argument] = (
@@ -48,16 +74,9 @@ class Lowering:
                 naming.claim(name) or naming.default(name, main.defaults.other(template)),
             )
             naming.declare(*others[argument])
-        hyperparameters = naming.mentioned & naming.stated.keys() - naming.claimed
-        for name in hyperparameters:
-            naming.declare(name, naming.stated[name])
-        self.predictor = main.lower()
+        naming.declare_hyperparameters()
+        arguments[family.mean] = LINKS[self.link].inverse(main.lower())
+        for argument, predictor in modelled.items():
+            arguments[argument] = LINKS[family.others[argument].link].inverse(predictor.lower())
         arguments |= {key: naming.scalar(name, prior) for key, (name, prior) in others.items()}
-        arguments[family.mean] = LINKS[self.link].inverse(self.predictor)
-        self.left.add_likelihood(
-            Law(distribution, tuple(arguments[name] for name in distribution.arguments))
-        )
-        for name, node in naming.stated.items():
-            if name not in {*naming.claimed, *hyperparameters, naming.shared}:
-                hint = suggestion(name, [*self.builder.outputs, naming.shared])
-                raise InputError(f"{node.place}: the formula has no parameter {name!r}.{hint}")
+        return Law(distribution, tuple(arguments[name] for name in distribution.arguments))

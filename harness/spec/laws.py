@@ -12,6 +12,7 @@ from harness.model.distributions.nesting import CannotNest
 from harness.model.expressions import Expr, Ref, call, number, spread
 from harness.model.law import Law
 from harness.model.tree import Factor, Likelihood, Parameter
+from harness.spec import categories
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.joint import JOINT, Joint
@@ -210,7 +211,12 @@ def add_likelihood(seen: Observation, law: Law, node: Node) -> None:
         raise node.error(f"{distribution.name} cannot be a likelihood.")
     if distribution.event and (stated := seen.weight or seen.cens):
         raise stated.error("these rows have one joint law, so none can be weighted or censored.")
-    column = seen.column(distribution, distribution.name)
+    if not distribution.has_categories:
+        column = seen.column(distribution, distribution.name)
+    elif seen.cens or law.truncated:
+        raise node.error("categories cannot be censored or truncated.")
+    else:
+        column, law = categories.matched(inputs, response, axis, law)
     values = inputs.items[column.name].value
     limits = [
         ("at least its lower bound", law.lower, 1),

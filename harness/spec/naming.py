@@ -49,9 +49,11 @@ class Naming:
         return self.stated[found[0]] if found else None
 
     def default(self, name: str, prior: str, remark: str = "") -> Node:
-        node = parse(prior, self.spec.place(f"default prior of {name}"))
-        self._shown[node] = f"{prior} {remark}".strip()
-        return node
+        return self.remarked(parse(prior, self.spec.place(f"default prior of {name}")), remark)
+
+    def remarked(self, prior: Node, remark: str) -> Node:
+        self._shown[prior] = f"{prior.text} {remark}".strip()
+        return prior
 
     def shown(self, prior: Node) -> str:
         return self._shown.get(prior, prior.text)
@@ -59,6 +61,12 @@ class Naming:
     def declare(self, name: str, prior: Node) -> None:
         self.builder.inputs.taken.add(name)
         written.declare_parameters(self.builder, {name: prior})
+
+    def declare_hyperparameters(self) -> None:
+        """Declare the stated priors that others name, and that nothing has claimed by now."""
+        for name in self.mentioned & self.stated.keys() - self.claimed:
+            self.claimed.add(name)
+            self.declare(name, self.stated[name])
 
     def scalar(self, name: str, prior: Node, label: str | None = None) -> Expr:
         if "by" in prior.keywords:

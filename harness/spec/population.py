@@ -14,7 +14,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.errors import listed
 from harness.model.dimensions import along
-from harness.model.distributions import REAL
+from harness.model.distributions import REAL, Role
 from harness.model.expressions import Expr, Product, total
 from harness.model.law import Law
 from harness.model.names import unused
@@ -33,6 +33,8 @@ from harness.spec.vocabulary import CONSTANTS
 _TOO_REMOTE = 1e10
 # Past this, the square of the design's condition number uses up a double's digits.
 _REMOTE = 1e7
+_AT_MEANS = "at the predictors' means"
+_PLACES: tuple[Role, ...] = ("location", "lowest", "highest")
 _CENTRE = "Subtract a typical value from its variables, under `columns`."
 
 
@@ -116,8 +118,11 @@ class Population:
         # Each parameter so far: its columns, itself, and the name of its input along the rows.
         self._added: list[tuple[list[int], Expr, str]] = []
 
-    def parts(self) -> list[Expr]:
-        """Add the coefficients, and return their parts of the predictor."""
+    def parts(self, thresholds: str | None = None) -> list[Expr]:
+        """Add the coefficients, and return their parts of the predictor.
+
+        With a dimension of thresholds, those take the intercept's place, outside the predictor.
+        """
         naming = self.naming
         blocks: dict[str, dict[int, Node]] = {}
         singles: dict[int, Node] = {}
@@ -140,10 +145,11 @@ class Population:
             self._added.append(([j], coefficient, x.name))
             parts.append(coefficient * x)
         parts += [self._block(by_tier[tier], is_centred=True) for tier in sorted(by_tier)[::-1]]
-        if self._has_intercept:
+        if self._has_intercept and not thresholds:
             parts.insert(0, self._intercept())
         outputs = self.builder.outputs
-        self.builder.outputs = {name: outputs[name] for name in self.names} | outputs
+        self.builder.outputs = {x: outputs[x] for x in self.names[bool(thresholds) :]} | outputs
+        self.thresholds = self._thresholds(thresholds) if thresholds else None
         return parts
 
     def _family(self, prior: Node) -> str | None:
@@ -161,7 +167,7 @@ class Population:
         centred, (means, sds), name = self.basis.centred, self.defaults.coefficients, self.names[j]
         higher = [self._labels[k] for k in np.flatnonzero(centred.mixing[j]) if k != j]
         if not self.basis.columns[j].parts:
-            remark = "at the predictors' means" * (len(self.names) > 1)
+            remark = _AT_MEANS * (len(self.names) > 1)
         elif name in self.naming.mentioned:
             # A prior of a higher tier may name it, so its own cannot depend on theirs.
             means, sds, remark = centred.unmixing @ means, centred.as_reported(sds), ""
@@ -169,8 +175,10 @@ class Population:
             remark = f"with {listed(higher, 3)} centred" * bool(higher)
         return self.naming.default(name, normal(means[j], sds[j]), remark)
 
-    def _centred(self, law: Law, own: list[int], dim: str | None, name: str) -> Law:
-        """Move a default prior from the centred coefficients to the reported ones."""
+    def _centred(
+        self, law: Law, own: list[int], dim: str | None, name: str, is_added: bool = False
+    ) -> Law:
+        """Move a prior from the centred coefficients to the reported ones."""
         shifts: list[Expr] = []
         for members, parameter, x in self._added:
             weights = self.basis.centred.mixing[np.ix_(own, members)]
@@ -181,8 +189,15 @@ class Population:
                 shifts.append(
                     Product(along(dim), ref.name, parameter) if parameter.dim else ref * parameter
                 )
-        loc, scale = law.arguments
-        return replace(law, arguments=(loc - total(shifts), scale)) if shifts else law
+        if not shifts:
+            return law
+
+        def moved(expr: Expr) -> Expr:
+            return expr + total(shifts) if is_added else expr - total(shifts)
+
+        places: dict[str, Expr] = {role: moved(at) for role in _PLACES if (at := law.first(role))}
+        low, high = (bound and moved(bound) for bound in (law.lower, law.upper))
+        return replace(law.replacing(**places), lower=low, upper=high)
 
     def _block(self, priors: dict[int, Node], is_centred: bool) -> Expr:
         """Add the coefficients that share a family of priors, as one vector."""
@@ -219,14 +234,51 @@ class Population:
         self._added.append((list(priors), vector, matrix.name))
         return Product((self.axis.dim,), matrix.name, vector)
 
+    def _stated_intercept(self) -> tuple[Node | None, Node | None]:
+        """Return the priors that are stated for the intercept as reported, and at the means."""
+        naming, name = self.naming, self.names[0]
+        stated, at_mean = naming.claim(name), naming.claim(key := f"{name}_at_mean")
+        if at_mean and stated:
+            raise at_mean.error(f"{name} has a prior already. State one of the two.")
+        if at_mean and key in naming.mentioned:
+            raise at_mean.error(f"{key} only names a prior, so no other prior can refer to it.")
+        return stated, at_mean
+
     def _intercept(self) -> Expr:
         builder, name = self.builder, self.names[0]
-        if stated := self.naming.claim(name):
+        stated, at_mean = self._stated_intercept()
+        if stated:
             return self.naming.scalar(name, stated)
-        prior = self._default(0)
+        prior = self.naming.remarked(at_mean, _AT_MEANS) if at_mean else self._default(0)
         self.inputs.taken.add(name)
-        law = self._centred(laws.law_of(builder, prior, None, name, []), [0], None, name)
-        ref = laws.add_parameter(builder, name, law, prior, None)
+        law = laws.law_of(builder, prior, None, name, [])
+        if law.distribution.support is not REAL or law.distribution.parts:
+            raise prior.error("a prior at the predictors' means must be on the line, as normal is.")
+        ref = laws.add_parameter(builder, name, self._centred(law, [0], None, name), prior, None)
         builder.outputs[name] = Quantity(name, name, (), ref, True, self.naming.shown(prior))
         builder.makers[name] = lambda: ref
         return ref
+
+    def _thresholds(self, dim: str) -> Expr:
+        """Add the ordered intercepts of a cumulative family, from which the predictor is taken."""
+        builder, naming, name = self.builder, self.naming, self.names[0]
+        stated, at_mean = self._stated_intercept()
+        prior = naming.remarked(at_mean, _AT_MEANS) if at_mean else stated
+        if not prior:
+            # The outer ones lie well past whatever the largest effect spreads the rows over.
+            means, sds = self.defaults.coefficients
+            widest = 2 * (sds * self.basis.centred.spreads).max()
+            prior = naming.default(name, normal(means[0], widest), _AT_MEANS * (len(sds) > 1))
+        self.inputs.taken.add(name)
+        law = laws.law_of(builder, prior, None, name, [])
+        if law.limits != (None, None) or law.distribution.parts:
+            raise prior.error("the thresholds' prior must have no bounds, as normal has none.")
+        law = law if stated else self._centred(law, [0], None, name, is_added=True)
+        vector = laws.add_parameter(builder, name, replace(law, ordered=True), prior, dim)
+        own = {}
+        for k in range(self.inputs.sizes[dim]):
+            member, label = naming.name(f"{name}_{k + 1}"), f"{name}[{k + 1}]"
+            own[member] = Quantity(member, label, (), vector, True, naming.shown(prior), k)
+            builder.makers[member] = partial(builder.element, vector, k, f"{member}_position")
+        builder.outputs = own | builder.outputs
+        return vector

@@ -40,6 +40,8 @@ class Predictor:
         self.terms = terms.expand(formula.children[1])
         # The population terms but the intercept, by the names of their coefficients.
         self.columns: dict[str, Column] = {}
+        # What stands in for the intercept, in a cumulative family.
+        self.thresholds: Expr | None = None
 
     def exposed(self, rows: Array) -> Array:
         """Return those of the rows whose offsets are finite."""
@@ -65,19 +67,21 @@ class Predictor:
         self._components: list[Component] = [*groupings]
         self.defaults = scaling(self.basis, values, [x.groups for x in groupings])
 
-    def lower(self) -> Expr:
+    def lower(self, thresholds: str | None = None) -> Expr:
         """Add the parameters, and return the predictor on the scale of the link."""
         parts = []
         if self.basis:
             population = Population(self.naming, self.axis, self.basis, self.defaults)
-            parts = population.parts()
+            parts = population.parts(thresholds)
+            self.thresholds = population.thresholds
             named = zip(population.names, self.basis.columns, strict=True)
             self.columns = {name: column for name, column in named if column.parts}
         parts += [part for own in self._components for part in own.parts(self.defaults)]
-        if not parts:
+        if not (parts or thresholds):
             raise self.formula.error("the formula has no terms.")
         parts += [self.builder.inputs.column(x, self.axis, EXTENDED) for x in self.terms.offsets]
-        return self.builder.add_definition(f"{self.naming.prefix}eta", total(parts))
+        self.eta = self.builder.add_definition(f"{self.naming.prefix}eta", total(parts))
+        return self.eta
 
     def _groupings(self, rows: Array) -> list[Grouping]:
         found: dict[frozenset[str], Grouping] = {}

@@ -72,7 +72,8 @@ def _response(left: Node, family: str) -> tuple[Node, Node | None, Additions]:
         if trials:
             raise trials.error("cbind() already gives the number of trials.")
         left, trials = left.children[0], replace(left, kind="sum", value="+")
-    if bool(FAMILIES[family].distribution.having("trials")) != (trials is not None):
+    has_trials = family in FAMILIES and FAMILIES[family].distribution.having("trials")
+    if bool(has_trials) != (trials is not None):
         raise left.error(
             "trials need `family: binomial`."
             if trials

@@ -52,6 +52,16 @@ def expression(given: Any, place: str) -> Node:
     return parse(str(given), place)
 
 
+def _formulas(given: Any, place: str) -> list[Node]:
+    if not isinstance(given, list | tuple):
+        found = [expression(given, place)]
+    elif not (found := [expression(x, f"{place}.{i}") for i, x in enumerate(given)]):
+        raise InputError(f"{place}: the list is empty.")
+    for node in (node for node in found if not node.is_binary("~")):
+        raise node.error("expected a formula, such as y ~ x + (1 | group).")
+    return found
+
+
 def _number(given: Any, place: str) -> float:
     try:
         if not isinstance(given, bool) and math.isfinite(value := float(given)):
@@ -84,6 +94,12 @@ class Spec:
     # Each set of correlated effects, with the prior of their correlation matrix.
     correlated: list[tuple[Node, Node]]
     formula: Node | None
+    # The formulas after the first, each for another parameter of the family.
+    further: tuple[Node, ...] = ()
+
+    @property
+    def formula_texts(self) -> list[str]:
+        return [" ".join(x.text.split()) for x in filter(None, [self.formula, *self.further])]
 
     @property
     def name(self) -> str:
@@ -101,7 +117,7 @@ class Spec:
         nodes = [node for section in sections for node in section.values()]
         yield from self.likelihood
         yield from (name.strip() for key in self.likelihood for name in key.split(","))
-        for node in filter(None, [*nodes, self.formula]):
+        for node in filter(None, [*nodes, self.formula, *(x.children[1] for x in self.further)]):
             yield from (name.value for name in node.names())
 
 
@@ -116,7 +132,8 @@ def read_spec(given: Mapping[str, Any], origin: str) -> Spec:
         key: {name: expression(value, place) for name, value, place in entries(key)}
         for key in _SECTIONS
     }
-    formula = expression(config["formula"], f"{origin}, formula") if "formula" in config else None
+    formulas = _formulas(config["formula"], f"{origin}, formula") if "formula" in config else []
+    formula = formulas[0] if formulas else None
     if formula and sections["likelihood"]:
         raise InputError(f"{origin}: give a `formula` or a `likelihood`, not both.")
     if not formula and not sections["parameters"]:
@@ -143,5 +160,6 @@ def read_spec(given: Mapping[str, Any], origin: str) -> Spec:
             for names, value, place in entries("correlated")
         ],
         formula=formula,
+        further=tuple(formulas[1:]),
         **sections,
     )

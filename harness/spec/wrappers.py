@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.model.distributions import PROBABILITY, Distribution, excess_zeros
 from harness.model.expressions import Expr
 from harness.model.law import Law
-from harness.spec import mixtures
+from harness.spec import category_laws, mixtures
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.syntax import Node, bind
@@ -33,9 +33,14 @@ def _with_zeros(wrap: Callable[[Distribution], Distribution], share: str, call: 
     return Law(wrap(inner.distribution), (*inner.arguments, own))
 
 
+def _of_categories(call: Wrapping) -> Law:
+    return category_laws.LAWS[call.node.value](call.builder, call.node, call.axis)
+
+
 # Each may raise `CannotNest`, which is then reported at its call.
 WRAPPERS: dict[str, Callable[[Wrapping], Law]] = {
     "mixture": lambda x: mixtures.mixture(x.builder, x.node, x.axis, x.law, x.argument),
     "zero_inflated": partial(_with_zeros, excess_zeros.zero_inflated, "zi"),
     "hurdle": partial(_with_zeros, excess_zeros.hurdle, "hu"),
+    **dict.fromkeys(category_laws.LAWS, _of_categories),
 }

@@ -39,6 +39,7 @@ OPERATIONS = array_operations("np") | {
     "stack 2": "np.stack(np.broadcast_arrays({all}), axis=-1)",
     "after_zero 1": "np.insert({0}, 0, 0.0, axis=-1)",
     "after_zero 2": "np.insert({0}, 0, 0.0, axis=-1)",
+    "before_zero": "np.insert({0}, {inner}, 0.0, axis=-1)",
     "sum 1": "np.sum({0}, axis=-1, keepdims=True)",
     "log_sum_exp 1": "np.logaddexp.reduce({0}, axis=-1, keepdims=True)",
     "log_sum_exp 2": "np.logaddexp.reduce({0}, axis=-1)",

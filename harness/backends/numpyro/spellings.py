@@ -50,6 +50,7 @@ DISTRIBUTIONS = {
     "negative_binomial": "NegativeBinomial2({mean}, {dispersion})",
     "bernoulli_logit": "Bernoulli(logits={eta})",
     "binomial_logit": "Binomial({n}, logits={eta})",
+    "categorical_logit": "Categorical(logits={eta})",
     "poisson_log": "Poisson(jnp.exp({eta}))",
     "negative_binomial_log": "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
 }

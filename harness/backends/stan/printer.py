@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from functools import cached_property
 
 from harness.backends.printing import ATOM, PRODUCT, Printer
 from harness.backends.python_printing import driver
@@ -227,7 +228,27 @@ draws = fit.stan_variables()""")
     def _increment(self, term: Expr) -> str:
         return f"target += {self._sum(term)};"
 
+    def _row_by_row(self, likelihood: Likelihood) -> str:
+        """Stan's laws of categories take no matrix, and no one predictor for all the rows."""
+        law, y, n = likelihood.law, likelihood.response, self._row
+        own = {
+            key: f"{self.expr(x, ATOM)}[{n}]'" if len(x.dims) > 1 else self.expr(x)
+            for key, x in law.named.items()
+        }
+        line = (
+            f"{self.argument(y)}[{n}] ~ {self.distributions[law.distribution.name].format(**own)};"
+        )
+        return f"for ({n} in 1:{self._shape(y.dims)}) {{\n  {line}\n}}"
+
+    @cached_property
+    def _row(self) -> str:
+        return self.claim("n")
+
     def _likelihood(self, likelihood: Likelihood) -> str:
+        law = likelihood.law
+        is_looped = law.distribution.has_categories and len(law.arguments[0].dims) != 1
+        if is_looped and self.is_spelled(likelihood):
+            return self._row_by_row(likelihood)
         if self.is_spelled(likelihood):
             return f"{self.argument(likelihood.response)} ~ {self.native(likelihood.law)};"
         return self._increment(likelihood.density)

@@ -48,6 +48,8 @@ DISTRIBUTIONS = {
     "negative_binomial": "neg_binomial_2({mean}, {dispersion})",
     "bernoulli_logit": "bernoulli_logit({eta})",
     "binomial_logit": "binomial_logit({n}, {eta})",
+    "cumulative_logit": "ordered_logistic({eta}, {thresholds})",
+    "categorical_logit": "categorical_logit({eta})",
     "poisson_log": "poisson_log({eta})",
     "negative_binomial_log": "neg_binomial_2_log({eta}, {dispersion})",
 }
@@ -63,6 +65,7 @@ OPERATIONS = {
     "stack": "[{all}]'",
     "after_zero 1": "append_row(0, {0})",
     "after_zero 2": "append_col(rep_vector(0, {rows}), {0})",
+    "before_zero": "append_row({0}, 0)",
     "sum 1": "sum({0})",
     "sum 2": "{0} * rep_vector(1, {inner})",
     "cumulative_sum 1": "cumulative_sum({0})",

@@ -105,6 +105,8 @@ class Distribution:
     is_joint_normal: bool = False
     # Whether the score of the mean is linear in the value, as in a generalised linear model.
     is_glm: bool = False
+    # Whether a value is a position among categories. They run along its mean's last dimension.
+    has_categories: bool = False
     # Whether the location and the scale are those of the value's logarithm.
     is_logarithmic: bool = False
     # For a nested law: the kind of nesting, and the laws inside it.

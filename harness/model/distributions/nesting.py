@@ -33,7 +33,7 @@ class CannotNest(ValueError):
 
 
 def _require(condition: object, base: Distribution, what: str) -> None:
-    if not (condition and base.draw and not base.event):
+    if not (condition and base.draw and not (base.event or base.has_categories)):
         raise CannotNest(f"{base.name} cannot be {what}.")
 
 

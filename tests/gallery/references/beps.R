@@ -1,0 +1,7 @@
+fit <- nnet::multinom(vote ~ age + Blair + Hague + Europe, carData::BEPS, trace = FALSE, reltol = 1e-12)
+labels <- outer(c("Intercept", colnames(coef(fit))[-1]), c("muLabour_", "muLiberalDemocrat_"), \(x, mu) paste0(mu, x))
+estimates <- t(coef(fit))
+errors <- sqrt(diag(vcov(fit)))
+source <- sprintf("R %s, nnet %s: multinom", getRversion(), packageVersion("nnet"))
+parameters <- setNames(Map(c, unname(estimates), unname(errors)), labels)
+cat(jsonlite::toJSON(list(source = source, parameters = parameters), auto_unbox = TRUE, digits = 6, pretty = TRUE), "\n", sep = "")

@@ -1,0 +1,7 @@
+fit <- MASS::polr(Sat ~ Infl + Type + Cont, MASS::housing, weights = Freq, Hess = TRUE)
+labels <- c(sub("(Infl|Type|Cont)(.*)", "\\1[\\2]", names(coef(fit))), "Intercept[1]", "Intercept[2]")
+estimates <- c(coef(fit), fit$zeta)
+errors <- sqrt(diag(vcov(fit)))
+source <- sprintf("R %s, MASS %s: polr", getRversion(), packageVersion("MASS"))
+parameters <- setNames(Map(c, unname(estimates), unname(errors)), labels)
+cat(jsonlite::toJSON(list(source = source, parameters = parameters), auto_unbox = TRUE, digits = 6, pretty = TRUE), "\n", sep = "")

@@ -1,0 +1,7 @@
+fit <- ordinal::clm(SURENESS ~ PROD + DAY, data = ordinal::soup, link = "cloglog")
+labels <- c(sprintf("Intercept[%d]", 1:5), "PROD[Test]", "DAY[2]")
+estimates <- coef(fit)
+errors <- sqrt(diag(vcov(fit)))
+source <- sprintf("R %s, ordinal %s: clm", getRversion(), packageVersion("ordinal"))
+parameters <- setNames(Map(c, unname(estimates), unname(errors)), labels)
+cat(jsonlite::toJSON(list(source = source, parameters = parameters), auto_unbox = TRUE, digits = 6, pretty = TRUE), "\n", sep = "")
