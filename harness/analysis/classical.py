@@ -100,7 +100,9 @@ def _coefficients(problem: Problem) -> list[str]:
 def applies(problem: Problem) -> bool:
     """Whether the model is its family's own law, on coefficients and constant parameters."""
     model, eta = problem.model, problem.predictor
-    if eta is None or any(output.dim for output in model.outputs if output.sampled):
+    if eta is None or problem.family not in FAMILIES:
+        return False
+    if any(output.dim for output in model.outputs if output.sampled):
         return False
     family, likelihood = FAMILIES[str(problem.family)], model.likelihoods[0]
     law, names = likelihood.law, _coefficients(problem)

@@ -54,12 +54,6 @@ class Problem:
     further_links: tuple[str, ...] = ()
 
     @property
-    def is_one_regression(self) -> bool:
-        """Whether it is a single formula, for a response that is a number."""
-        is_single = len(self.right_sides) == 1
-        return is_single and not self.model.likelihoods[0].law.distribution.has_categories
-
-    @property
     def formula_lines(self) -> list[str]:
         family = ", ".join([f"family {self.family}", f"link {self.link}", *self.further_links])
         return [*self.spec.formula_texts, family] if self.spec.formula else []

@@ -32,7 +32,7 @@ def _cumulative(builder: Builder, node: Node, axis: Axis | None) -> Law:
     cuts = builder.compile(given["thresholds"], rows)
     if len(cuts.dims) != 1 or cuts.dim in inputs.axes:
         raise given["thresholds"].error(
-            f"the thresholds are one vector for all rows, but this has {described(inputs, cuts.dims)}."
+            f"the thresholds are one vector, but this has {described(inputs, cuts.dims)}."
         )
     if (np.diff(builder.tried(cuts, _TRIES)) < 0).any():
         raise given["thresholds"].error(
