@@ -1,12 +1,14 @@
 """Posterior draws in the form that the evaluator takes, and their summaries."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from harness.agreement.diagnostics import INTERVAL
 from harness.agreement.posterior import Posterior
 from harness.arrays import Array, Values
 from harness.formats.findings import Band, Summary
-from harness.model.evaluate import constrain
+from harness.model.evaluate import Scope, constrain
 from harness.model.recovery import recover
 from harness.model.tree import Model
 
@@ -53,7 +55,19 @@ def in_parts(draws: Values, width: int) -> list[Values]:
 
 
 def widest(model: Model) -> int:
-    return max(model.sizes.values(), default=1)
+    return model.widest
+
+
+def defined(model: Model, names: Iterable[str], draws: Values) -> dict[str, Array]:
+    """Return some definitions' values, with a few draws' matrices in memory at a time."""
+    found: dict[str, list[Array]] = {
+        x: [] for x in names if model.parameters_in(model.definitions[x])
+    }
+    for part in in_parts(draws, widest(model)) if found else ():
+        scope = Scope(model, part)
+        for name, values in found.items():
+            values.append(scope[name])
+    return {name: np.concatenate(values) for name, values in found.items()}
 
 
 def affordable(width: int, cells: int, least: int = 100) -> int:

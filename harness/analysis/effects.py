@@ -13,6 +13,7 @@ from harness.analysis.draws import affordable, band_of, summary_of, thinned
 from harness.analysis.predictor import Predictor, Scenario, Setting
 from harness.analysis.rows import response_of
 from harness.arrays import Array, Values
+from harness.data.table import label_of
 from harness.errors import InputError, listed
 from harness.formats.findings import AtMaximum, Band, Curves, Effect, EffectSize, OfPopulation
 
@@ -59,9 +60,9 @@ def partial_effects(predictor: Predictor, name: str, place: str) -> Iterator[Qua
             f" Ask for a contrast, as in contrasts: {{change: {{{name}: [from, to]}}}}."
         )
     for kind, at_average in (("effect at the average", True), ("effect on average", False)):
-        if not is_number or levels == [0, 1]:
+        if not is_number or levels == [0, 1] or variables.has_steps(name):
             for level in levels[1:]:
-                label = name if is_number else f"{name}[{level}]"
+                label = name if is_number and levels == [0, 1] else f"{name}[{label_of(level)}]"
                 yield Quantity(kind, label, ({name: levels[0]}, {name: level}), at_average)
         else:
             seen = variables.observed(name)

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import special
 
-from harness.analysis.draws import count_of, in_parts, widest
+from harness.analysis.draws import count_of, defined, in_parts, widest
 from harness.analysis.pareto import smoothed
 from harness.analysis.priors import log_priors, walls
-from harness.analysis.rows import alone, restricted, row_count
+from harness.analysis.rows import alone, looks_back, restricted, row_count
 from harness.arrays import Array, Values
 from harness.formats.findings import LeaveOneOut, QuantitySensitivity, Sensitivity
 from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows
+from harness.model.expressions import names_in
 from harness.model.tree import Model
 
 # Kallioinen, Paananen, Bürkner and Vehtari (2023): the powers, and the level that matters.
@@ -132,16 +133,26 @@ def power_scaling(
     }
 
 
+def _one_step_ahead(model: Model, draws: Values) -> Iterator[Array]:
+    """As `_pointwise`, for rows that need those before them, and so cannot be cut apart."""
+    step, parts = max(1, 25 * _CELLS_AT_ONCE // count_of(draws)), in_parts(draws, widest(model))
+    for start in range(0, row_count(model), step):
+        each = (log_likelihood(model.likelihoods[0], Scope(model, part)) for part in parts)
+        yield np.concatenate([x[:, start : start + step].T.copy() for x in each], axis=1)
+
+
 def _pointwise(model: Model, draws: Values) -> Iterator[Array]:
     """Yield the first likelihood's log densities with axes (row, draw), a few rows at a time."""
     likelihood, rows, count = model.likelihoods[0], row_count(model), count_of(draws)
     factors = [f.expr for f in model.factors if f.owner == likelihood.response.name]
-    scope, step = Scope(model, draws), max(1, _CELLS_AT_ONCE // count)
-    shared = {
-        name: scope[name]
-        for name in model.reads(*likelihood.exprs, *factors) & model.definitions.keys()
-        if model.definitions[name].dim != likelihood.response.dim
-    }
+    if looks_back(model):
+        yield from _one_step_ahead(model, draws)
+        return
+    step, read = max(1, _CELLS_AT_ONCE // count), model.reads(*likelihood.exprs, *factors)
+    own = {name: x for name, x in model.definitions.items() if name in read}
+    by_row = {name: x for name, x in own.items() if x.dim == likelihood.response.dim}
+    needed = names_in(*likelihood.exprs, *factors, *by_row.values())
+    shared = defined(model, needed & own.keys() - by_row.keys(), draws)
     for start in range(0, rows, step):
         part = Scope(restricted(model, slice(start, start + step)), {**draws, **shared})
         term = log_likelihood(likelihood, part)
@@ -181,5 +192,6 @@ def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
         "max_pareto_k": limit,
         "unreliable_rows": unreliable,
         "pointwise": elpd.round(6).tolist(),
+        "one_step_ahead": any(map(looks_back, singles)),
         "outcomes": hashlib.sha256(repr(outcomes).encode()).hexdigest(),
     }

@@ -11,7 +11,7 @@ import numpy as np
 from harness.analysis import category_checks
 from harness.analysis.draws import affordable, band_of, count_of, describe, summary_of, widest
 from harness.analysis.predictor import Predictor
-from harness.analysis.rows import response_of, restricted, row_count, trials_of
+from harness.analysis.rows import looks_back, response_of, restricted, row_count, trials_of
 from harness.arrays import Array, Values
 from harness.formats.findings import Fitted, PosteriorPredictive, PredictiveCheck, PriorPredictive
 from harness.model.distributions import BINARY, Distribution
@@ -47,6 +47,8 @@ def _is_binary(model: Model) -> bool:
 
 def prior_predictive(whole: Model, rng: np.random.Generator) -> PriorPredictive | None:
     """Return quantiles of the simulated response; for a yes/no one, of its probability."""
+    if looks_back(whole):
+        return None
     model = restricted(whole, rng.permutation(row_count(whole))[:_PRIOR_ROWS])
     count = min(500, affordable(widest(model), 150_000))
     likelihood, scope = model.likelihoods[0], draw_prior(model, count, rng)
@@ -94,6 +96,9 @@ def _statistics(law: Distribution, centre: Array, precision: Array, y: Array) ->
 def _checked(model: Model, actuals: Values, replicates: Values) -> PosteriorPredictive:
     checks: list[PredictiveCheck] = []
     for name, actual in actuals.items():
+        # Values that each follow the observed past make no series, so only their residuals count.
+        if looks_back(model) and "residual" not in name:
+            continue
         replicated = replicates[name]
         # Shares that tie can differ by the order in which they were added.
         ties = np.isclose(replicated, actual, rtol=1e-13, atol=0)
@@ -108,7 +113,7 @@ def _checked(model: Model, actuals: Values, replicates: Values) -> PosteriorPred
             }
         )
     return {
-        "response": _name(model),
+        "response": _name(model) + ", one step ahead" * looks_back(model),
         "checks": checks,
         "alarm_below": ALARM,
         "false_alarm_rate": FALSE_ALARM_RATE,

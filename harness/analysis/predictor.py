@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis import category_checks, group_effects
-from harness.analysis.draws import in_parts
+from harness.analysis.draws import defined, in_parts
 from harness.analysis.priors import pooled
 from harness.analysis.rows import alone, trials_of
 from harness.analysis.supposed import Supposed
@@ -42,7 +42,10 @@ class Scenario:
 class Predictor:
     def __init__(self, problem: Problem, mean: Expr) -> None:
         self.problem, self.likelihood = problem, problem.model.likelihoods[0]
-        self.model, self.mean = alone(problem.model, self.likelihood), mean
+        anywhere = problem.with_definitions({x: own.mean for x, own in problem.elsewhere.items()})
+        self.model, self.mean = alone(anywhere, self.likelihood), mean
+        self._shared = [own.shared for own in problem.elsewhere.values() if own.shared]
+        self._completed: tuple[Values, Values] = {}, {}
         self.variables = Variables(problem)
         # If there are any, the expected response is the probability of each.
         self.categories = category_checks.names_of(self.model)
@@ -171,7 +174,15 @@ class Predictor:
     def width(self, scenario: Scenario) -> int:
         """Return how many numbers one draw takes to evaluate."""
         groups = (self.model.size(self.model.inputs[name].target) for name in self.indexes)
-        return max([len(scenario.weights) * self.model.size(*self.mean.dims[1:]), *groups])
+        knots = (self.model.size(self.model.definitions[name].dim) for name in self._shared)
+        by_row = max([self.model.size(*self.mean.dims[1:]), *knots])
+        return max([len(scenario.weights) * by_row, *groups])
+
+    def _with_shared(self, draws: Values) -> Values:
+        """Add what is dear and the same in every scenario, which a curve has many of."""
+        if self._shared and self._completed[0] is not draws:
+            self._completed = draws, {**draws, **defined(self.model, self._shared, draws)}
+        return self._completed[1] if self._shared else draws
 
     def average(self, draws: Values, scenario: Scenario, new_groups: bool = False) -> Array:
         """Return the mean over rows of the expected response, for each draw and any category."""
@@ -179,7 +190,7 @@ class Predictor:
         moving, found = self._moving(scenario.prior_inputs, redrawn), []
         # The same seed gives both sides of a contrast the same new groups.
         rng = np.random.default_rng(0)
-        for part in in_parts(draws, self.width(scenario)):
+        for part in in_parts(self._with_shared(draws), self.width(scenario)):
             means = []
             for new in group_effects.new_distances(self.model, redrawn, part, rng):
                 effects = group_effects.moved(self.model, moving, part, scenario.prior_inputs, new)

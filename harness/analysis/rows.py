@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.model.evaluate import evaluate
+from harness.model.expressions import Take
 from harness.model.tree import Likelihood, Model
 
 
@@ -32,6 +33,13 @@ def with_trials(model: Model, likelihood: Likelihood) -> Array | slice:
 def alone(model: Model, likelihood: Likelihood) -> Model:
     """Return the model with only this likelihood, on the rows that observed something."""
     return restricted(replace(model, likelihoods=(likelihood,)), with_trials(model, likelihood))
+
+
+def looks_back(model: Model) -> bool:
+    """Whether the first likelihood gives each row a law that reads the responses before it."""
+    likelihood = model.likelihoods[0]
+    lagged = (x.vector for x in model.nodes if isinstance(x, Take) and x.vector.dim == x.dim)
+    return likelihood.response.name in model.reads(*lagged)
 
 
 def row_count(model: Model) -> int:

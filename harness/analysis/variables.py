@@ -22,7 +22,9 @@ from harness.spec.syntax import COMPARISONS, Node
 def _inside(nodes: Iterable[Node]) -> list[Node]:
     found = list(nodes)
     for node in found:
-        found += [*node.children, *(x for key, x in node.keywords.items() if key != "by")]
+        named = (x for key, x in node.keywords.items() if key != "by" or node.is_call("s"))
+        # The residuals before a row have no part in its expected response.
+        found += [] if node.is_call("ar") else [*node.children, *named]
     return found
 
 
@@ -131,6 +133,11 @@ class Variables:
             if name in self.numeric
             and not (self.columns.vocabulary.ancestors(node) - {name}) & leading
         }
+
+    def has_steps(self, name: str) -> bool:
+        """Whether a column is the variable of a mo() term."""
+        calls = (node for node in self._reach(self._root, False) if node.is_call("mo"))
+        return any(x.text == name for node in calls for x in node.children)
 
     def enters_smoothly(self, name: str) -> bool:
         """Whether a column reaches the response through no comparison, cut() or factor()."""

@@ -163,6 +163,8 @@ class LeaveOneOut(TypedDict):
     max_pareto_k: NotRequired[float]
     unreliable_rows: int
     pointwise: Numbers
+    # Whether each row is predicted from the observed ones before it.
+    one_step_ahead: NotRequired[bool]
     # A digest of the responses, which is equal where two runs can be compared.
     outcomes: str
 

@@ -142,7 +142,10 @@ class Derivatives:
                 slot = slice(start, start + size)
             positions = matrix = None
             if view.matrix:
-                matrix = np.broadcast_to(self.model.data[view.matrix], (rows, size))
+                matrix = self.model.data[view.matrix]
+                for index in view.indexes:
+                    matrix = matrix[self.model.data[index]]
+                matrix = np.broadcast_to(matrix, (rows, size))
             elif size > 1:
                 positions = np.arange(size)
                 for index in view.indexes:

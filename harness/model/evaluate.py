@@ -256,5 +256,5 @@ def log_posterior(model: Model, points: Array, jacobian: bool = True) -> Array:
 
 def log_posterior_in_parts(model: Model, points: Array) -> Array:
     """Return the log density at each row of `points`, in little memory however long the data."""
-    parts = min(len(points), 1 + len(points) * max(model.sizes.values(), default=0) // 50_000)
+    parts = min(len(points), 1 + len(points) * model.widest // 50_000)
     return np.concatenate([log_posterior(model, part) for part in np.array_split(points, parts)])

@@ -25,7 +25,7 @@ class NotSparse(NotImplementedError):
 
 
 class View(NamedTuple):
-    """A parameter's coordinates, gathered through `indexes` in turn or multiplied by `matrix`."""
+    """A parameter's coordinates, multiplied by any `matrix`, and gathered through `indexes`."""
 
     parameter: str
     is_vector: bool
@@ -44,7 +44,7 @@ class Jet:
         def move(view: View) -> View:
             if not view.is_vector:
                 return view
-            return View(view.parameter, index.ndim > 0, (*view.indexes, index_name))
+            return View(view.parameter, index.ndim > 0, (*view.indexes, index_name), view.matrix)
 
         positions = np.atleast_1d(index)
 

@@ -150,6 +150,13 @@ class Model:
         return size_of(self.sizes, *dims)
 
     @cached_property
+    def widest(self) -> int:
+        """The most numbers in one dimension, or in a matrix that the density defines."""
+        read = self.reads(*self.density_exprs)
+        sizes = (self.size(*x.dims) for name, x in self.definitions.items() if name in read)
+        return max([1, *self.sizes.values(), *sizes])
+
+    @cached_property
     def nodes(self) -> tuple[Expr, ...]:
         """Every node of the density's expressions, and of the definitions that it reads."""
         read = self.reads(*self.density_exprs)

@@ -80,6 +80,7 @@ class Levels:
                 values[name] = np.searchsorted(used[target], values[name])
         sizes = {response.dim: length} | {dim: len(levels) for dim, levels in used.items()}
         scope = Scope(response.model.with_data(Data(values, sizes, {})), draws)
+        scope |= {name: rng.standard_normal((count_of(draws), length)) for name in response.noises}
         for p in self._effects:
             scope[p.name] = self._effect(p, used[str(p.dim)], scope, count_of(draws), rng)
         return scope

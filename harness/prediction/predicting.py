@@ -38,6 +38,7 @@ def _draws(fit: Fit, rows: Rows, request: Request) -> Values:
     response = rows.response
     cost = len(rows.positions) * response.model.size(response.across)
     cost *= 1 if closed_form(response.law) else _QUADRATURE
+    cost = max(cost, response.knots) * response.knots**2
     usual = int(np.clip(CELLS // max(cost, 1), LEAST_DRAWS, MAX_DRAWS))
     return rows.levels.completed(fit.draws(request.draws or usual))
 
@@ -158,7 +159,7 @@ def drawn(fit: Fit, source: Source, request: Request) -> xr.Dataset:
     rng, where = np.random.default_rng(request.seed), rows.positions
     for _, inputs in rows.stretches(length):
         start = 0
-        for part in in_parts(draws, len(where) * width):
+        for part in in_parts(draws, max(len(where) * width, response.knots) * response.knots):
             own = slice(start, start := start + count_of(part))
             with np.errstate(all="ignore"):
                 scope = rows.levels.scope(inputs, len(where), part, rng)

@@ -45,7 +45,22 @@ def _without(condition: Node | None, design: Design, headers: set[str]) -> Node 
 
 class Response:
     def __init__(self, problem: Problem, name: str | None, table: Table) -> None:
-        self.problem, fitted, design = problem, problem.model, problem.design
+        self.problem, design = problem, problem.design
+        known = {name: own for name, own in problem.elsewhere.items() if own.sd}
+        # The standard normals that each new row draws for itself.
+        self.noises = [f"noise of {name}" for name in known]
+        fitted = problem.with_definitions(
+            {
+                name: own.mean + own.sd * Ref(own.mean.dims, noise)
+                for noise, (name, own) in zip(self.noises, known.items(), strict=True)
+                if own.sd
+            }
+        )
+        # How many numbers lie behind each row's predictor.
+        self.knots = max(
+            (fitted.size(fitted.definitions[x.shared].dim) for x in known.values() if x.shared),
+            default=1,
+        )
         titles = [_title(design, item) for item in fitted.likelihoods]
         self.title = titles[0] if name is None else choice(name, titles, "response")
         likelihood = fitted.likelihoods[titles.index(self.title)]

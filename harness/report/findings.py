@@ -83,7 +83,8 @@ def fit_statistics(run: RunRecord) -> TextTable:
             outcome = f"F({test['df1']}, {test['df2']}) = {number(test['F'], 0.1)}, {p}"
         rows.append([f"Wald test of {title}", outcome])
     if loo := run.analysis.get("loo"):
-        rows.append(["PSIS-LOO elpd", f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)}"])
+        title = "PSIS-LOO elpd" + ", one step ahead" * loo.get("one_step_ahead", False)
+        rows.append([title, f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)}"])
         rows.append(
             [f"rows with Pareto k above {_limit(loo)}, or with none", str(loo["unreliable_rows"])]
         )

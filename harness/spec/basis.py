@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg
 
 from harness.arrays import Array
+from harness.spec import splines
 from harness.spec.columns import Columns
 from harness.spec.recipes import Column
 from harness.spec.syntax import Node
@@ -57,14 +58,17 @@ class _Variables:
     def numeric(self, column: Column) -> list[tuple[int, float]]:
         """Return the degree of each part that is a number, and its size in sds."""
         nodes = [x for x, level in column.parts if level is None and not self.columns.yes_no(x)]
-        # Each column of a basis is a variable of its own, which needs no centring.
-        of_bases = [(1, 1.0) for _, level in column.parts if isinstance(level, int)]
-        for node in set(nodes) - self._numeric.keys():
+        # Unless it is a plain power, a basis's column is a variable that needs no centring.
+        bases = [(x, level + 1) for x, level in column.parts if isinstance(level, int)]
+        raw = [(splines.raw_variable(x, self.columns.state(x)), power) for x, power in bases]
+        powers = [(x, 1) for x in nodes] + [(x, power) for x, power in raw if x]
+        for node in {x for x, _ in powers} - self._numeric.keys():
             x = self.columns.complete(node, self.rows)
             self._numeric[node] = (
                 (self._degree(node), math.hypot(1, x.mean() / x.std())) if np.ptp(x) else (0, 1.0)
             )
-        return [self._numeric[node] for node in nodes] + of_bases
+        found = [(power * self._numeric[x][0], self._numeric[x][1]) for x, power in powers]
+        return found + [(1, 1.0) for x, _ in raw if not x]
 
 
 def _compressed(values: list[Array]) -> Array:

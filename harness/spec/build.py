@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ import pandas as pd
 from harness.errors import InputError, suggestion
 from harness.formats.result import DataEntry
 from harness.model.expressions import Expr
-from harness.model.tree import Model
-from harness.spec import categories, singular, written
-from harness.spec.builder import Builder
+from harness.model.tree import Definition, Model
+from harness.spec import categories, dots, singular, written
+from harness.spec.arguments import State
+from harness.spec.builder import Builder, Elsewhere
 from harness.spec.columns import Columns, MissingValues
-from harness.spec.data_functions import State
 from harness.spec.design import Design
 from harness.spec.formula import Lowering
 from harness.spec.reading import read_table
@@ -44,6 +44,8 @@ class Problem:
     roles: tuple[Role, ...]
     # The expressions of `analysis.by_group`, by title and label.
     by_group: Mapping[str, Mapping[str, Expr]]
+    # The definitions that hold only on the fitted rows, with what they are on any other.
+    elsewhere: Mapping[str, Elsewhere]
     # A formula's family, link and linear predictor.
     family: str | None = None
     link: str | None = None
@@ -70,6 +72,14 @@ class Problem:
             ],
         }
 
+    def with_definitions(self, changed: Mapping[str, Expr]) -> Model:
+        """Return the model with some definitions changed."""
+        steps = [
+            Definition(step.name, changed[step.name]) if step.name in changed else step
+            for step in self.model.steps
+        ]
+        return replace(self.model, steps=tuple(steps))
+
     def require_used(self, prior_number: str) -> None:
         if prior_number not in self.columns.used_numbers:
             hint = suggestion(prior_number, self.columns.used_numbers & self.spec.prior.keys())
@@ -89,6 +99,7 @@ def build(
     spec = read_spec(config, origin)
     drop = spec.option("missing", ("error", "drop")) == "drop"
     table = read_table(spec, frame)
+    spec = dots.written_out(spec, table)
     kept = np.ones(len(table), dtype=bool)
     while True:
         try:
@@ -164,6 +175,7 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
         tuple(filter(None, notes)),
         tuple(found),
         by_group,
+        builder.elsewhere,
         family,
         link,
         predictor,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,16 @@ from harness.spec.syntax import COMPARISONS, MAX_DEPTH, Node, bind
 MAX_NODES = 100_000
 
 
+class Elsewhere(NamedTuple):
+    """What a term that is tied to the fitted rows adds to the predictor of any other row."""
+
+    mean: Expr
+    # Its sd about that mean. Without one, the term leaves a new response unknown.
+    sd: Expr | None = None
+    # A definition that the mean reads, and that is dear enough to work out just once for a draw.
+    shared: str | None = None
+
+
 class Builder:
     """Holds a model while it grows. Names resolve on demand, so their order is free."""
 
@@ -35,6 +46,7 @@ class Builder:
         self.steps: list[Parameter | Definition] = []
         self.likelihoods: list[Likelihood] = []
         self.factors: list[Factor] = []
+        self.elsewhere: dict[str, Elsewhere] = {}
         self.outputs: dict[str, Quantity] = {}
         # For each parameter and derived quantity, a function that adds it when first named.
         self.makers: dict[str, Callable[[], Expr]] = {}
@@ -133,7 +145,7 @@ class Builder:
         self.steps.append(parameter)
         return parameter.ref
 
-    def add_definition(self, name: str, expr: Expr, is_claimed: bool = False) -> Expr:
+    def add_definition(self, name: str, expr: Expr, is_claimed: bool = False) -> Ref:
         if not is_claimed and (name not in self.spec.define or name in self._ranges):
             name = self.inputs.claim(name)
         size = sum(self._expanded_size.get(getattr(n, "name", ""), 1) for n in walk(expr))

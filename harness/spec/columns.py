@@ -14,7 +14,8 @@ from harness.data.table import Labels, Table, label_of
 from harness.errors import InputError, listed, suggestion
 from harness.model.jets import apply
 from harness.spec import lags
-from harness.spec.data_functions import DATA_FUNCTIONS, State
+from harness.spec.arguments import State
+from harness.spec.data_functions import DATA_FUNCTIONS
 from harness.spec.factors import FACTORS, crossed, cut, items_of, position
 from harness.spec.syntax import MAX_DEPTH, Node, bind
 from harness.spec.vocabulary import CONSTANTS, Vocabulary
@@ -136,6 +137,14 @@ class Columns:
         if node.kind != "name" or self._is_number(node):
             return node.is_call("cut", *FACTORS)
         return bool(self.declared(node) or self._named(node, "is_categorical"))
+
+    def has_order(self, node: Node) -> bool:
+        """Whether someone chose the order of a factor's levels, or they are numbers."""
+        if node.kind == "name":
+            return bool(self.declared(node) or self._named(node, "has_order"))
+        if node.is_call(*FACTORS) and len(node.children) == 1 and not node.keywords:
+            return self.has_order(node.children[0])
+        return not node.is_call("relevel")
 
     def yes_no(self, node: Node) -> tuple[str, str] | None:
         """Return the labels of 0 and of 1, if a value is logical or a column spells no and yes.

@@ -3,41 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from harness.arrays import Array
 from harness.data.coding import CodedTable
-from harness.data.table import Labels, Table
 from harness.errors import listed
 from harness.model.distributions.nesting import SIDES
+from harness.spec import penalised, spectral, splines, steps
+from harness.spec.arguments import Reader, State
 from harness.spec.syntax import Node, bind
-
-# Arrays of numbers or of text, by name. They are stored with a run.
-type State = Mapping[str, Array]
-
-
-class Reader(Protocol):
-    """The part of `Columns` that a function reads its arguments with."""
-
-    table: Table
-    # The rows in use. The others have been dropped for a missing value.
-    kept: Array
-
-    def numbers(self, node: Node) -> Array: ...
-
-    def labels(self, node: Node) -> Labels: ...
-
-    def is_categorical(self, node: Node) -> bool: ...
-
-    def yes_no(self, node: Node) -> tuple[str, str] | None: ...
-
-    def complete(
-        self, node: Node, rows: Array, as_labels: bool = False, infinite: bool = False
-    ) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -140,4 +118,10 @@ DATA_FUNCTIONS = {
     "scale": DataFunction(
         lambda columns, call, state: (_x(columns, call) - state["mean"]) / state["sd"], _moments
     ),
+    "poly": DataFunction(splines.poly, splines.learn_poly, is_basis=True),
+    "bs": DataFunction(splines.spline, splines.learn_spline, is_basis=True),
+    "ns": DataFunction(splines.spline, splines.learn_spline, is_basis=True),
+    "s": DataFunction(penalised.values, penalised.learn, is_basis=True),
+    "mo": DataFunction(steps.values, steps.learn, is_basis=True),
+    "gp": DataFunction(spectral.values, spectral.learn, is_basis=True),
 }

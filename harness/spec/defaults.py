@@ -130,6 +130,10 @@ class Defaults:
         """Return the prior of an effect's sd, given the effect that moves the predictor by 1."""
         return f"exponential({1 / (self.unit * size):.3g})"
 
+    def curve_sd(self, size: float) -> str:
+        """As `group_sd`, with a heavy tail: a curve with sharp bends needs far more than others."""
+        return f"half_student_t(3, {WIDTH * self.unit * size:.3g})"
+
     def other(self, template: str) -> str:
         is_identity = self._plain.link == "identity"
         size = self._usual_unit if is_identity else _spread(self._plain.y)

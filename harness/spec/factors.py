@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.data.table import Labels, label_of
 from harness.errors import suggestion
-from harness.spec.data_functions import Reader
+from harness.spec.arguments import Reader
 from harness.spec.syntax import Node, bind
 
 FACTORS = ("factor", "as.factor", "C", "relevel")

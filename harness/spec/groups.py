@@ -19,7 +19,6 @@ from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
 from harness.model.expressions import Expr, Ref, Take, call, number, total
 from harness.model.law import Law
-from harness.model.tree import Quantity
 from harness.spec import laws, terms
 from harness.spec.basis import Basis
 from harness.spec.correlation import Correlation
@@ -163,7 +162,7 @@ class Grouping:
             if correlation:
                 law = correlation.conditional(Ref(along(dim), name), law)
             effects.append(laws.add_parameter(builder, name, law, prior, dim))
-            self._report(name, effects[j], f"normal(0, {sd_name}, by={group.text})")
+            self.naming.report(name, effects[j], f"normal(0, {sd_name}, by={group.text})")
             by_row = Take((self.axis.dim,), effects[j], index)
             parts.append(by_row * self._column(block, j) if block.columns[j].parts else by_row)
         if correlation:
@@ -177,10 +176,6 @@ class Grouping:
         recipe = block.recipe(j)
         name = block.columns[j].name + ("_less_mean" if len(recipe.columns) > 1 else "")
         return self.inputs.declare(f"x_{name}", recipe, self.axis)
-
-    def _report(self, name: str, source: Expr, description: str) -> None:
-        self.builder.outputs[name] = Quantity(name, name, source.dims, source, True, description)
-        self.builder.makers[name] = lambda: source
 
     def _report_at_origin(
         self, block: _Block, effects: list[Expr], sds: list[Expr], correlation: Correlation
@@ -204,9 +199,9 @@ class Grouping:
             )
             if block.is_moved(j):
                 reported[j] = call("sqrt", total([x**2 for x in loadings[j]]))
-                self._report(name(f"sd_{prefix}_{own}"), reported[j], follows)
+                self.naming.report(name(f"sd_{prefix}_{own}"), reported[j], follows)
                 effect = total([w * effects[k] for k, w in weights.items()])
-                self._report(name(f"{prefix}_{own}"), effect, follows)
+                self.naming.report(name(f"{prefix}_{own}"), effect, follows)
         for j, later in enumerate(block.written):
             for i, own in enumerate(block.written[:j]):
                 if block.is_moved(i) or block.is_moved(j):
@@ -214,4 +209,4 @@ class Grouping:
                         [a * b for a, b in zip(loadings[i], loadings[j], strict=False)]
                     )
                     value = covariance / (reported[i] * reported[j])
-                    self._report(name(f"cor_{prefix}_{own}_{later}"), value, follows)
+                    self.naming.report(name(f"cor_{prefix}_{own}_{later}"), value, follows)

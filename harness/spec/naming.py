@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from harness.model.expressions import Expr
 from harness.model.names import unused
+from harness.model.tree import Quantity
 from harness.spec import written
 from harness.spec.builder import Builder
 from harness.spec.syntax import Node, parse
@@ -75,3 +76,14 @@ class Naming:
         expr, outputs = self.builder.meaning(name, prior), self.builder.outputs
         outputs[name] = replace(outputs[name], label=label or name, description=self.shown(prior))
         return expr
+
+    def scale(self, name: str, prior: Node) -> Expr:
+        """Add a scalar that must be positive."""
+        expr = self.scalar(name, prior)
+        if self.builder.range_of(expr)[0] < 0:
+            raise prior.error(f"{name} must be positive. Use a prior such as half_normal.")
+        return expr
+
+    def report(self, name: str, source: Expr, description: str) -> None:
+        self.builder.outputs[name] = Quantity(name, name, source.dims, source, True, description)
+        self.builder.makers[name] = lambda: source

@@ -6,6 +6,7 @@ written given the coefficients of the higher tiers, which keeps it linear and ea
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -19,7 +20,7 @@ from harness.model.expressions import Expr, Product, total
 from harness.model.law import Law
 from harness.model.names import unused
 from harness.model.tree import Input, Quantity
-from harness.spec import laws
+from harness.spec import laws, monotonic
 from harness.spec.basis import Basis
 from harness.spec.defaults import Defaults, normal
 from harness.spec.design import Identity
@@ -103,7 +104,16 @@ def identified(
 
 
 class Population:
-    def __init__(self, naming: Naming, axis: Axis, basis: Basis, defaults: Defaults) -> None:
+    def __init__(
+        self,
+        naming: Naming,
+        axis: Axis,
+        basis: Basis,
+        defaults: Defaults,
+        room: Mapping[Column, float],
+    ) -> None:
+        """`room` says how many times wider than usual some columns' default priors are."""
+        self._room = room
         self.naming, self.axis, self.basis, self.defaults = naming, axis, basis, defaults
         self.builder, self.inputs = naming.builder, naming.builder.inputs
         self.names: list[str] = []
@@ -130,7 +140,8 @@ class Population:
         for j, name in list(enumerate(self.names))[self._has_intercept :]:
             stated = naming.claim(name, self._labels[j]) or naming.claim(naming.shared)
             prior = stated or self._default(j)
-            if name in naming.mentioned or (family := self._family(prior)) is None:
+            is_alone = name in naming.mentioned or monotonic.steps_of(naming, self.basis.columns[j])
+            if is_alone or (family := self._family(prior)) is None:
                 singles[j] = prior
                 naming.declare(name, prior)
             elif not stated and self.basis.tiers[j] < self.basis.tiers.max():
@@ -141,8 +152,12 @@ class Population:
         for j, prior in singles.items():
             coefficient = naming.scalar(self.names[j], prior, self._labels[j])
             column = self.basis.columns[j]
-            x = self.inputs.declare(f"x_{column.name}", Matrix.vector(column), self.axis)
-            self._added.append(([j], coefficient, x.name))
+            if monotonic.steps_of(naming, column):
+                x, title = monotonic.shaped(naming, self.axis, column), f"x_{column.name}"
+            else:
+                x = self.inputs.declare(f"x_{column.name}", Matrix.vector(column), self.axis)
+                title = x.name
+            self._added.append(([j], coefficient, title))
             parts.append(coefficient * x)
         parts += [self._block(by_tier[tier], is_centred=True) for tier in sorted(by_tier)[::-1]]
         if self._has_intercept and not thresholds:
@@ -168,12 +183,16 @@ class Population:
         higher = [self._labels[k] for k in np.flatnonzero(centred.mixing[j]) if k != j]
         if not self.basis.columns[j].parts:
             remark = _AT_MEANS * (len(self.names) > 1)
-        elif name in self.naming.mentioned:
-            # A prior of a higher tier may name it, so its own cannot depend on theirs.
+        elif name in self.naming.mentioned or monotonic.steps_of(
+            self.naming, self.basis.columns[j]
+        ):
+            # A prior of a higher tier may name it, or it is added before them, so its own cannot
+            # depend on theirs.
             means, sds, remark = centred.unmixing @ means, centred.as_reported(sds), ""
         else:
             remark = f"with {listed(higher, 3)} centred" * bool(higher)
-        return self.naming.default(name, normal(means[j], sds[j]), remark)
+        sd = sds[j] * self._room.get(self.basis.columns[j], 1)
+        return self.naming.default(name, normal(means[j], sd), remark)
 
     def _centred(
         self, law: Law, own: list[int], dim: str | None, name: str, is_added: bool = False

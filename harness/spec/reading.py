@@ -9,6 +9,7 @@ from harness.data import files, totals
 from harness.data.table import Table, label_of
 from harness.errors import InputError, listed
 from harness.spec.schema import Spec, choice
+from harness.spec.syntax import DOT
 
 _MARKS = {"point": ".", "comma": ","}
 
@@ -34,7 +35,7 @@ def read_table(spec: Spec, frame: pd.DataFrame | None) -> Table:
     table = Table(source, decimal, case)
     policy = spec.option("totals", ("error", "drop", "keep"))
     wanted = {label_of(name).casefold() for name in spec.mentioned()}
-    used = [name for name in table.names if name.casefold() in wanted]
+    used = [name for name in table.names if name.casefold() in wanted or DOT in wanted]
     # Programs written by hand have not yet said which columns they read.
     summaries = None if policy == "keep" else totals.find(table, used or table.names)
     if summaries is None:

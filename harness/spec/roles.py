@@ -35,6 +35,9 @@ class _Reader:
 
     def roles(self, node: Node, rows: Array, as_labels: bool, within: str = "") -> Iterator[Role]:
         """Yield the roles of the columns in an expression, which new column `within` may define."""
+        if node.is_call("s", "mo", "gp"):
+            # Each has had its own arguments read, as numbers or as labels.
+            return
         inner = node
         while inner.is_call("cut", *FACTORS):
             inner = inner.keywords.get("x") or inner.children[0]

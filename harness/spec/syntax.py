@@ -11,11 +11,13 @@ from harness.errors import InputError
 
 MAX_DEPTH = 50
 MAX_LENGTH = 50_000
+# In a formula, the name for all the other columns.
+DOT = "."
 
 _TOKEN = re.compile(
     r"""\s*(?:
         (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)
-      | (?P<name>[^\W\d][\w.]*|`[^`]+`)
+      | (?P<name>[^\W\d][\w.]*|`[^`]+`|\.(?![\w.]))
       | (?P<text>"[^"]*"|'[^']*')
       | (?P<symbol>\*\*|%in%|%\*%|[<>=!]=|\|\||[-+*/^<>=~|&:!@,()\[\]])
       | (?P<end>\Z)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from dataclasses import dataclass, field, replace
 
 from harness.arrays import Array
@@ -13,6 +14,8 @@ from harness.spec.syntax import Node
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 200_000_000
+# The terms that stand alone, with parameters of their own.
+SPECIAL = ("s", "gp", "ar")
 
 # The variables that are multiplied together, by their text with the spaces left out.
 type Term = dict[str, Node]
@@ -27,6 +30,7 @@ class Terms:
     offsets: list[Node] = field(default_factory=list)
     # Each (effects | group) or (effects || group).
     grouped: list[Node] = field(default_factory=list)
+    special: Term = field(default_factory=dict)
     # The variables, in the order in which they are first written.
     variables: Term = field(default_factory=dict)
 
@@ -86,6 +90,11 @@ def _products(node: Node, found: Terms, is_added: bool, stands_alone: bool) -> l
             found.grouped.append(node)
         elif key_of(node.children[0]) not in map(key_of, found.offsets):
             found.offsets.append(node.children[0])
+    elif node.is_call(*SPECIAL):
+        if not (is_added and stands_alone):
+            hint = " For a curve in each group, write s(x, by=group)." * node.is_call("s")
+            raise node.error(f"{node.value}() can only be added, with +.{hint}")
+        found.special[key_of(node)] = found.variables[key_of(node)] = node
     elif node.kind in ("name", "call") and not node.is_call("offset"):
         terms = [{key_of(node): found.variables.setdefault(key_of(node), node)}]
     else:
@@ -124,6 +133,11 @@ def _title(node: Node) -> str:
     return _title(node.children[0]) if is_wrapper else node.text
 
 
+def run_together(*texts: str) -> str:
+    """Join texts as brms does in a parameter's name, so that s(log(x)) gives slogx."""
+    return re.sub(r"[\W]", "", "".join(texts).replace("-", "M").replace("+", "P"))
+
+
 def _levels(node: Node, columns: Columns, rows: Array) -> tuple[str, ...] | None:
     """Return the levels of what R takes for a factor: labels, yes/no or a logical value."""
     is_categorical = columns.is_categorical(node)
@@ -140,6 +154,8 @@ def _choices(
     node: Node, levels: tuple[str, ...] | None, is_contrast: bool, columns: Columns
 ) -> list[_Choice]:
     title = _title(node)
+    if node.is_call("mo"):
+        return [((node, 0), (run_together(node.text), None))]
     if is_basis(node):
         return [((node, j), (title, str(j + 1))) for j in range(columns.basis(node).shape[1])]
     if levels and columns.is_categorical(node):
@@ -150,6 +166,13 @@ def _choices(
         return [((node, None), (title, None))]
     negated = replace(node, kind="operator", value="!", children=(node,), keywords={})
     return [((negated, None), (title, levels[0])), ((node, None), (title, levels[1]))]
+
+
+def indicators(node: Node, columns: Columns, rows: Array) -> list[_Choice]:
+    """Return a column for each of a factor's levels, or just the one of a number."""
+    if is_basis(node):
+        raise node.error("expected one column here.")
+    return _choices(node, _levels(node, columns, rows), False, columns)
 
 
 def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
@@ -189,6 +212,8 @@ def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
 def blocks(term: Node) -> list[Terms]:
     """Return a group term's sets of correlated effects. As in lme4, || parts terms, not levels."""
     inner = expand(term.children[0])
+    for node in (x for x in inner.variables.values() if x.is_call("mo", *SPECIAL)):
+        raise node.error(f"{node.value}() cannot be part of a group term.")
     if inner.grouped or inner.offsets or not (inner.terms or inner.intercept):
         raise term.error("a group term takes one or more ordinary terms, as in (1 + x | group).")
     if term.value == "|":

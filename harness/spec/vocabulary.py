@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.spec.data_functions import State
+from harness.spec.arguments import State
 from harness.spec.schema import Spec
 from harness.spec.syntax import Node
 
