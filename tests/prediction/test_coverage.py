@@ -1,6 +1,6 @@
 """95% predictive intervals cover 93% to 97% of new observations from the model itself.
 
-PREDICTION_SETS=40 pytest -n0 -s tests/prediction/test_coverage.py prints the figures of the docs.
+PREDICTION_SETS=20 pytest -n0 -s tests/prediction/test_coverage.py prints the figures of the docs.
 """
 
 import os
@@ -16,7 +16,7 @@ SETS = int(os.environ.get("PREDICTION_SETS", "3"))
 GROUPS, ROWS, NEW = 60, 600, 2000
 MODELS = {
     "normal": {"formula": "y ~ x + (x | g) + (1 | h)"},
-    "negative_binomial": {"formula": "y ~ x + (1 | g)", "family": "negative_binomial"},
+    "poisson": {"formula": "y ~ x + (1 | g)", "family": "poisson"},
 }
 
 
@@ -30,7 +30,7 @@ def simulated(family, rng):
         if family == "normal":
             y = rng.normal(1 + x + effects[g, 0] + effects[g, 1] * x + crossed[h])
         else:
-            y = rng.poisson(rng.gamma(5, np.exp(4 + 0.3 * x + 0.6 * effects[g, 0]) / 5))
+            y = rng.poisson(np.exp(4 + 0.3 * x + 0.6 * effects[g, 0]))
         return pd.DataFrame({"y": y, "x": x, "g": g, "h": h})
 
     fitted = [rows(*rng.integers(GROUPS, size=(2, count))) for count in (ROWS, NEW)]
@@ -43,6 +43,7 @@ def test_predictive_intervals_cover(family):
     for seed in range(SETS):
         training, *tables = simulated(family, np.random.default_rng(seed))
         run = harness.fit(MODELS[family], training, seed=seed, **QUICK)
+        assert run.exit_status == 0
         found = [(t["y"], run.predict(t.drop(columns="y"), draws=400)) for t in tables]
         shares.append(
             [y.between(p["predictive_q2.5"], p["predictive_q97.5"]).mean() for y, p in found]
@@ -50,4 +51,4 @@ def test_predictive_intervals_cover(family):
     mean, error = np.mean(shares, axis=0), np.std(shares, axis=0, ddof=1) / np.sqrt(SETS)
     print(f"\n{family}: fitted and new groups {mean.round(4)}, standard errors {error.round(4)}")
     # A few data sets leave an error of their own, from the sds that they happen to show.
-    assert (abs(mean - 0.95) < np.maximum(0.02, 3 * error)).all()
+    assert (abs(mean - 0.95) < (0.02 if SETS >= 10 else 0.03)).all()

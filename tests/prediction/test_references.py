@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import harness
 from tests.support import QUICK
@@ -81,6 +82,25 @@ def test_a_glm_predicts_as_statsmodels_does(ours, theirs, family, count, tmp_pat
     assert_near(found["q2.5"], expected["mean_ci_lower"], expected["mean_se"], 0.1)
     assert_near(found["q97.5"], expected["mean_ci_upper"], expected["mean_se"], 0.1)
     assert (found["predictive_q97.5"] % 1 == 0).all()
+
+
+def test_a_spline_keeps_its_training_knots(tmp_path):
+    frame, new = table(400, 3).assign(y=lambda t: t.y + np.sin(t.x)), NEW[:3]
+    run = stored({"formula": "y ~ bs(x, df=6) + arm", "parameters": FLAT}, frame, tmp_path)
+    theirs = smf.ols("y ~ bs(x, df=6) + arm", frame).fit().get_prediction(new).summary_frame()
+    ours = run.predict(new)
+    assert (abs(ours["mean"] - theirs["mean"]) < 4 * theirs["mean_se"] / np.sqrt(1500)).all()
+    assert ours["sd"].to_numpy() == pytest.approx(theirs["mean_se"], rel=0.07)
+
+
+def test_ordered_categories_have_the_probabilities_of_statsmodels(tmp_path):
+    frame = table(600, 4).assign(grade=lambda t: 1 + np.digitize(t.y, [-1.5, 0, 1.5]))
+    run = stored({"formula": "grade ~ x + days", "family": "cumulative"}, frame, tmp_path)
+    model = OrderedModel(frame["grade"], frame[["x", "days"]], distr="logit")
+    theirs = model.fit(method="bfgs", disp=0).predict(NEW[["x", "days"]]).to_numpy()
+    ours = run.predict(NEW)
+    gaps = np.abs(ours.filter(like="mean[").to_numpy() - theirs)
+    assert (gaps < 0.3 * ours.filter(like="sd[").to_numpy()).all()
 
 
 def test_effects_are_the_marginal_effects_of_statsmodels(tmp_path):
