@@ -9,7 +9,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: fit             # fit, predict, export, report or count_hmda
+task: fit             # fit, predict, calibrate, export, report or count_hmda
 seed: 0
 cores: null           # null: as many as this process may use
 time_limit: 3600      # seconds of sampling for each backend; null for no limit
@@ -49,6 +49,12 @@ predict:              # task=predict
   contrasts: {}
   curves: {}
   average: both       # means, rows or both
+
+calibrate:            # task=calibrate
+  simulations: 200
+  false_alarm: 0.01   # the chance that right fits fail, over all quantities and backends
+  max_lost: 0.05      # the share of simulations that may end with no ranks
+  part: null          # -m 'calibrate.part=range(8)' shares the simulations among 8 jobs
 
 hmda:                 # task=count_hmda
   files: null         # a loan-level file or a glob, plain or zipped

@@ -5,13 +5,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from harness.api import compare, fit
+    from harness.api import calibrate, compare, fit
     from harness.errors import HarnessError, InputError
     from harness.store.run import Run, load
 
-__all__ = ["HarnessError", "InputError", "Run", "compare", "fit", "load"]
+__all__ = ["HarnessError", "InputError", "Run", "calibrate", "compare", "fit", "load"]
 _HOMES = {"compare": "api", "fit": "api", "Run": "store.run", "load": "store.run"}
-_HOMES |= {"HarnessError": "errors", "InputError": "errors"}
+_HOMES |= {"calibrate": "api", "HarnessError": "errors", "InputError": "errors"}
 
 
 def __getattr__(name: str) -> "Any":

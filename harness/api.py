@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,6 +18,9 @@ from harness.fitting.storing import fit_into
 from harness.folders.attempt import attempt, inputs_of
 from harness.store.run import Run
 from harness.system.progress import Progress
+
+if TYPE_CHECKING:
+    from harness.calibration.result import Calibration
 
 type ModelLike = str | os.PathLike[str] | Mapping[str, Any] | None
 type Backends = Sequence[str] | Mapping[str, Mapping[str, Any]]
@@ -112,3 +115,33 @@ def fit(
         error.run = run
         raise error
     return run
+
+
+def calibrate(
+    model: ModelLike,
+    data: DataLike = None,
+    *,
+    backends: Backends = "all",
+    overrides: Mapping[str, Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Calibration:
+    """Fit data that are simulated from a model's prior, and test the ranks of the true values.
+
+    The arguments are those of `compare`, with `simulations`, `false_alarm` and `max_lost` among the
+    settings. With `output`, a call that was interrupted goes on from where it stopped.
+    """
+    from harness.calibration import options, storing
+    from harness.calibration.study import Study
+
+    names = [backends] if isinstance(backends, str) else backends
+    inputs = inputs_of({}, settings.get("contenders"))
+    with contextlib.nullcontext() if output is None else attempt(output, inputs) as held:
+        own = {key: settings.pop(key, usual) for key, usual in options.defaults().items()}
+        chosen = options.Options.of(loading.builtin(own))
+        for key in settings.keys() & {"repeats", "sensitivity", "loo"}:
+            raise InputError(f"A calibration has no use for `{key}`.")
+        prepared = job(model, data, names, overrides or {}, settings)
+        if held:
+            held.inputs |= inputs_of(prepared.config, None)
+        return storing.calibrate(Study(prepared, chosen), held, {})

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from harness.errors import InputError, listed
 
-TASKS = ("fit", "export", "report", "predict", "count_hmda")
+TASKS = ("fit", "export", "report", "predict", "calibrate", "count_hmda")
 # Nobody expects these to change what a task writes, so a script may pass them to every task.
 _RESOURCES = r"(task|cores|time_limit)$"
 _OF_FITS = r"(seed|repeats|sensitivity|check)\b"
 # For each task: the other keys that it takes, and what to tell someone who gave another.
 _READS = {
     "fit": (
-        r"(?!(run|predict|hmda)\b)",
+        r"(?!(run|predict|calibrate|hmda)\b)",
         (
             "`run` is for task=report and task=predict, `predict` for the latter, and `hmda` for"
             " task=count_hmda. The output folder is hydra.run.dir."
@@ -32,6 +32,13 @@ _READS = {
     "predict": (
         r"(run|seed)$|predict\b",
         "It takes `run`, `seed`, and the keys under `predict`, such as predict.backend.",
+    ),
+    "calibrate": (
+        (
+            r"(?!model\.analysis\b)(model|backend|sd_prior|sampler|seed|contenders|calibrate)\b"
+            r"|check\.(max_draws|max_rhat|min_ess|max_divergent|min_contenders)$|(launcher|sweep)$"
+        ),
+        "It takes a model, its contenders, their samplers, and the keys under `calibrate`.",
     ),
     "count_hmda": (
         rf"hmda($|\.(files|by|races|definition)$)|(backend|sampler|loo)\b|{_OF_FITS}",

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -151,13 +152,21 @@ def _in_sweep(config: DictConfig, folder: Path) -> int:
     label = " ".join([f"[{number + 1}/{count}]", *(f"{k}={x}" for k, x in swept.items())])
     try:
         with terminal.Display(label) as display:
-            if config.task != "fit":
-                raise InputError("only task=fit can be swept.")
-            keys.require_read("fit", hydra.overrides.task)
+            if config.task not in ("fit", "calibrate"):
+                raise InputError("only task=fit and task=calibrate can be swept.")
+            entry["task"] = config.task
+            keys.require_read(config.task, hydra.overrides.task)
             _require_own_folder(home, entry["folder"], number)
-            run, old = _fit(config, folder, display, swept)
-        entry["folder"] = os.path.relpath(run.folder or folder, home.resolve())
-        outcome = f"{terminal.headline(run)}{' (already done)' if old else ''}"
+            if config.task == "calibrate":
+                from harness.cli import calibrate
+
+                whole = _resolved(config)
+                job = partial(_job, _fit_keys(whole), progress=display, swept={})
+                outcome = calibrate.in_sweep(whole, folder, job, swept, ledger.plan(home))
+            else:
+                run, old = _fit(config, folder, display, swept)
+                entry["folder"] = os.path.relpath(run.folder or folder, home.resolve())
+                outcome = f"{terminal.headline(run)}{' (already done)' if old else ''}"
     except Exception as error:
         if not isinstance(error, HarnessError):
             traceback.print_exc()
@@ -192,6 +201,11 @@ def perform(given: DictConfig) -> int:
         from harness.cli import predict
 
         return predict.perform(config, folder)
+    if task == "calibrate":
+        from harness.cli import calibrate
+
+        job = partial(_job, _fit_keys(config), swept={})
+        return calibrate.alone(config, folder, job, _hydra_files(given))
     if task == "export":
         _export(_fit_keys(config), folder)
     else:
@@ -233,7 +247,12 @@ def conclude_sweep(folder: Path) -> int:
     from harness.records.sweep import gather
     from harness.report.sweep_page import sweep_page
 
-    sweep = gather(folder, entries := ledger.entries(folder))
+    entries = ledger.entries(folder)
+    if any(entry.get("task") == "calibrate" for entry in entries):
+        from harness.cli import calibrate
+
+        return calibrate.conclude(folder, entries)
+    sweep = gather(folder, entries)
     groups = {
         "sweep": {"sweep.csv": to_csv(sweep.table()), "report.html": sweep_page(sweep)},
         "verdict": {"sweep.json": to_json(sweep.record())},

@@ -33,7 +33,7 @@ def _options(name: str, given: Any) -> dict[str, str]:
     }
 
 
-class _Section:
+class Section:
     def __init__(self, given: Any, kind: type, prefix: str) -> None:
         self.prefix = prefix
         keys = [f.name for f in fields(kind) if f.name != "may_sit_out"]
@@ -72,10 +72,10 @@ class _Section:
 
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
-    top = _Section(config, Settings, "")
-    sampler = _Section(config.get("sampler"), Sampler, "sampler.")
-    check = _Section(config.get("check"), Check, "check.")
-    margin = _Section(check.given.get("margin"), Margins, "check.margin.")
+    top = Section(config, Settings, "")
+    sampler = Section(config.get("sampler"), Sampler, "sampler.")
+    check = Section(config.get("check"), Check, "check.")
+    margin = Section(check.given.get("margin"), Margins, "check.margin.")
     chosen = dict(as_mapping(config.get("backend"), "backend"))
     may_sit_out = usual_backends() if chosen.pop("all", False) is not False else ()
     return Settings(

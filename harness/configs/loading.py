@@ -16,7 +16,7 @@ from harness.errors import InputError, suggestion
 from harness.system.paths import CONF
 
 # Keys of conf/config.yaml that belong to tasks other than fitting.
-TASK_KEYS = ("run", "predict", "hmda")
+TASK_KEYS = ("run", "predict", "calibrate", "hmda")
 
 
 def shipped(group: str, name: str) -> Path:

@@ -117,6 +117,10 @@ class ByHand(Live):
     def start(self) -> None:
         self._worker = pool.private_worker(self.program.backend)
 
+    def borrow(self, worker: pool.Worker) -> None:
+        """Run in a worker that outlives this fit, in place of `start`."""
+        self._worker = worker
+
     def finish(self) -> None:
         if self._worker:
             pool.dismiss(self._worker)
@@ -186,8 +190,9 @@ class ByHand(Live):
         flat = _flattened(values)
         reported, parameters = self._as_reported(flat, rng)
         hidden: Values = {}
-        if parameters and self.model and self.tuning:
+        if parameters and self.model:
             hidden = hidden_values(self.model, parameters, next(iter(values.values())).shape[:3])
+        if parameters and self.model and self.tuning:
             with np.errstate(all="ignore"):
                 points = self.tuning.rewrite.moved(unconstrain(self.model, parameters))
             self.follow(self.tuning, points)

@@ -107,11 +107,11 @@ class Tuning:
         return gaussian.colour(z)
 
 
-def prepare(model: Model, rng: np.random.Generator, rewrite: bool) -> Tuning:
+def prepare(model: Model, rng: np.random.Generator, rewrite: bool, collapse: bool = True) -> Tuning:
     """Search the posterior. With `rewrite`, also move to the cheapest equivalent model."""
     started = time.perf_counter()
     with np.errstate(all="ignore"):
-        model = collapsed(model) if rewrite else model
+        model = collapsed(model) if rewrite and collapse else model
         modes = search.find_modes(model, rng)
         independent = np.empty((0, model.dimension))
         if not modes:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from harness.records.sweep import Sweep
 
-__all__ = ["Display", "headline", "show_predictions", "show_run", "show_sweep"]
+__all__ = ["Display", "headline", "show_predictions", "show_run", "show_sweep", "show_verdict"]
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold red", 4: "bold yellow"}
 
 
@@ -101,6 +101,15 @@ def show_run(run: RunRecord) -> None:
     _say(console, [findings.sensitivity_line(run), *tables.caveats(run)])
     _say(console, [f"Verdict: {headline(run)}"], _STYLES[run.exit_status])
     _say(console, [*result["explanation"], f"Results: {run.folder}/report.html"])
+
+
+def show_verdict(title: str, table: TextTable, word: str, status: int, lines: list[str]) -> None:
+    console = _console()
+    _say(console, [title], "bold")
+    _show(console, table)
+    console.print()
+    _say(console, [f"Verdict: {word}"], _STYLES[status])
+    _say(console, lines)
 
 
 def show_predictions(

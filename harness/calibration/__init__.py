@@ -1,0 +1,1 @@
+"""Simulation-based calibration: whether fits are right, and not only agreed."""
