@@ -64,7 +64,7 @@ def simulate(model: Model, seed: int, number: int) -> Simulation:
 
 def rehearse(model: Model, seed: int, count: int, max_lost: float) -> bool:
     """Refuse priors too wide to simulate. Say whether collapsed rows keep their shapes."""
-    count, reasons, shapes = min(count, REHEARSED), Counter[str](), set()
+    count, reasons, shapes = min(count, REHEARSED), Counter[str](), set[object]()
     for number in range(count):
         try:
             simulated = simulate(model, seed, number).model
