@@ -16,6 +16,7 @@ from harness.errors import HarnessError, InputError
 from harness.fitting.job import Job
 from harness.fitting.storing import fit_into
 from harness.folders.attempt import attempt, inputs_of
+from harness.spec.schema import as_mapping
 from harness.store.run import Run
 from harness.system.progress import Progress
 
@@ -132,6 +133,7 @@ def calibrate(
     settings. With `output`, a call that was interrupted goes on from where it stopped.
     """
     from harness.calibration import options, storing
+    from harness.calibration.ranking import LIMITS
     from harness.calibration.study import Study
 
     names = [backends] if isinstance(backends, str) else backends
@@ -139,7 +141,16 @@ def calibrate(
     with contextlib.nullcontext() if output is None else attempt(output, inputs) as held:
         own = {key: settings.pop(key, usual) for key, usual in options.defaults().items()}
         chosen = options.Options.of(loading.builtin(own))
-        for key in settings.keys() & {"repeats", "sensitivity", "loo"}:
+        given = {*settings, *as_mapping(settings.get("check"), "check")}
+        for key in given & {
+            "repeats",
+            "sensitivity",
+            "loo",
+            "margin",
+            "baseline",
+            "waive",
+            *LIMITS,
+        }:
             raise InputError(f"A calibration has no use for `{key}`.")
         prepared = job(model, data, names, overrides or {}, settings)
         if held:

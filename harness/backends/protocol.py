@@ -46,6 +46,8 @@ class Program:
     options: Mapping[str, Any] = field(default_factory=dict)
     # The same density over whitened coordinates, for a library that cannot be wrapped in them.
     whitened: str | None = None
+    # The inputs that will have other values when a program written by hand is next loaded.
+    varying: tuple[str, ...] = ()
 
     @property
     def shapes(self) -> tuple[Any, ...]:

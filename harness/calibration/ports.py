@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,11 @@ class Port:
     ) -> ByHand:
         name, offer = self.original.name, self._offer(simulated)
         contender = ByHand(name, self.entry, settings, progress, offer, plain, None)
+        program, real = contender.program, self.original.program.inputs
+        varying = [
+            key for key, x in program.inputs.items() if not np.array_equal(x, real.get(key, ()))
+        ]
+        contender.program = replace(program, varying=tuple(varying))
         if self._worker is None or self._worker.process.poll() is not None:
             self.finish()
             self._worker = pool.private_worker(contender.program.backend)

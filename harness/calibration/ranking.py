@@ -1,6 +1,7 @@
 """Fits one simulation in one contender, until its draws can be thinned to independent ones."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from harness.model.tree import Model
 
 # Over all chains. A rank needs far fewer draws than a comparison does.
 FIRST_DRAWS = 1000
+# Limits that suit precise estimates would mostly pick up the noise of so short a fit.
+LIMITS: dict[str, Any] = {"max_rhat": 1.05, "min_ess": 2.0 * (uniformity.DRAWS + 1)}
 
 
 def _spaced(contender: Live, model: Model) -> Array:

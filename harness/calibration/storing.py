@@ -13,12 +13,12 @@ from harness.calibration.options import Options
 from harness.calibration.result import Calibration
 from harness.calibration.series import Series
 from harness.calibration.study import JOURNAL, Study
+from harness.folders.manifest import CALIBRATION_FILES
 from harness.folders.output import Files, Output
 from harness.folders.writing import to_csv
 from harness.records.run import to_json
 
-PAGE, RECORD = "calibration.html", "calibration.json"
-FILES = (PAGE, RECORD, "ranks.csv", "junit.xml", "summary.md")
+PAGE, RECORD, RANKS, *_ = CALIBRATION_FILES
 
 
 def save(result: Calibration, output: Output, extras: Mapping[str, Files]) -> None:
@@ -31,7 +31,7 @@ def save(result: Calibration, output: Output, extras: Mapping[str, Files]) -> No
         "calibrate": asdict(result.options),
         "tests": result.tests.to_dict("records"),
     }
-    files = {PAGE: showing.page(result), RECORD: to_json(record), "ranks.csv": to_csv(result.ranks)}
+    files = {PAGE: showing.page(result), RECORD: to_json(record), RANKS: to_csv(result.ranks)}
     notice = {"junit.xml": showing.junit(result), "summary.md": showing.markdown(result)}
     result.folder = output.folder
     if result.exit_status == FAILED and output.is_replaceable(RECORD):
@@ -45,10 +45,11 @@ def save(result: Calibration, output: Output, extras: Mapping[str, Files]) -> No
 def calibrate(study: Study, output: Output | None, extras: Mapping[str, Files]) -> Calibration:
     """Fit only if the results can be stored. `extras` go beside them."""
     if output:
-        output.check(dict.fromkeys([*FILES, *(name for x in extras.values() for name in x)]))
+        output.check(
+            dict.fromkeys([*CALIBRATION_FILES, *(name for x in extras.values() for name in x)])
+        )
     study.run(output)
-    title = str(study.job.config.get("title") or study.job.config.get("name") or "model")
-    result = Calibration(title, study.series, study.options, study.notes, study.priors)
+    result = Calibration(study.title, study.series, study.options, study.notes, study.priors)
     if output:
         save(result, output, extras)
     return result
@@ -57,13 +58,16 @@ def calibrate(study: Study, output: Output | None, extras: Mapping[str, Files]) 
 def gather(jobs: Sequence[tuple[str, Path]], errors: Sequence[str], usual: Options) -> Calibration:
     """Put the journals of a sweep together. Jobs with the same label share their simulations."""
     merged: dict[str, Series] = {}
-    options, notes = [], []
+    options, titles, notes, priors = usual, [], [], []
     for label, folder in jobs:
-        journal = json.loads((folder / JOURNAL).read_bytes())
-        options.append(Options(**journal["options"]))
+        journal, suffix = json.loads((folder / JOURNAL).read_bytes()), f" ({label})" * bool(label)
+        options = Options(**journal["options"])
+        titles.append(journal["title"])
         notes += journal["notes"]
+        priors += [prior + suffix for prior in journal["priors"]]
         for series in map(Series.of, journal["series"]):
-            series.name += f" ({label})" * bool(label)
+            series.name += suffix
             merged.setdefault(series.name, series).outcomes.update(series.outcomes)
-    chosen = options[0] if options else usual
-    return Calibration("sweep", [*merged.values()], chosen, [*dict.fromkeys(notes)], (), errors)
+    title = titles[0] if len(set(titles)) == 1 else "a sweep"
+    notes, priors = [*dict.fromkeys(notes)], [*dict.fromkeys(priors)]
+    return Calibration(title, [*merged.values()], options, notes, priors, errors)

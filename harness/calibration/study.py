@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from harness.backends import pool
 from harness.calibration.options import Options
 from harness.calibration.ports import Port
-from harness.calibration.ranking import ranked
+from harness.calibration.ranking import LIMITS, ranked
 from harness.calibration.refusals import require_simulable
 from harness.calibration.series import Outcome, Series
 from harness.calibration.simulation import Undrawn, labels_of, quantities, rehearse, simulate
@@ -61,6 +61,10 @@ class Study:
         self.series = [Series(c.name, labels_of(model), options.simulations) for c in job.live]
 
     @property
+    def title(self) -> str:
+        return str(self.job.config.get("title") or self.job.config.get("name") or "model")
+
+    @property
     def notes(self) -> list[str]:
         return [f"{why} It sat out." for why in self.job.sat_out.values()]
 
@@ -87,7 +91,9 @@ class Study:
         journal = {
             "fingerprint": self._fingerprint(),
             "options": asdict(self.options),
+            "title": self.title,
             "notes": self.notes,
+            "priors": self.priors,
             "series": [vars(series) for series in self.series],
         }
         output.commit({"journal": {JOURNAL: json.dumps(journal)}})
@@ -124,7 +130,8 @@ class Study:
             for series in wanting:
                 series.outcomes[number] = Outcome("undrawn", f"{reason}.")
             return
-        settings = replace(self.job.settings, seed=simulation.seed)
+        check = replace(self.job.settings.check, **LIMITS)
+        settings = replace(self.job.settings, seed=simulation.seed, check=check)
         plain = for_sampling(simulation.model)
         (truth,) = quantities(plain, simulation.truth)
 

@@ -14,6 +14,7 @@ from harness.cli import reruns
 from harness.errors import InputError
 from harness.fitting.job import Job
 from harness.folders.attempt import attempt, inputs_of
+from harness.folders.notices import of_failure
 from harness.folders.output import Files, Output
 from harness.report import terminal
 from harness.spec.schema import as_mapping
@@ -65,6 +66,8 @@ def in_sweep(
     numbers = range(parts.index(swept.get(PART, "")), options.simulations, len(parts))
     with attempt(folder, inputs_of({}, config.get("contenders"))) as output:
         done = Study(job(output), options).run(output, numbers)
+        # The verdict is the sweep's, so none may stay here.
+        output.remove(of_failure(""))
     return f"{len(numbers):,} simulations" + f" ({done:,} already done)" * bool(done)
 
 

@@ -36,7 +36,7 @@ _READS = {
     "calibrate": (
         (
             r"(?!model\.analysis\b)(model|backend|sd_prior|sampler|seed|contenders|calibrate)\b"
-            r"|check\.(max_draws|max_rhat|min_ess|max_divergent|min_contenders)$|(launcher|sweep)$"
+            r"|check\.(max_draws|max_divergent|min_contenders)$|(launcher|sweep)$"
         ),
         "It takes a model, its contenders, their samplers, and the keys under `calibrate`.",
     ),

@@ -52,7 +52,7 @@ class SweepStart(Callback):
             keys.require_mode(True, config.hydra.overrides.hydra)
             jobs = _planned(config)
             reruns.note_contenders([override for job in jobs for override in job])
-            reruns.begin_sweep(folder)
+            reruns.begin_sweep(folder, config.get("task"))
         except (HarnessError, HydraException) as error:
             print(error, file=sys.stderr)
             # Hydra would make a warning of any Exception, and carry on.

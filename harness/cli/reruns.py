@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.folders.attempt import UNFINISHED, inputs_of, output_for, withdraw
-from harness.folders.manifest import is_our_hydra_config
+from harness.folders.manifest import CALIBRATION_FILES, is_our_hydra_config
 from harness.folders.notices import of_failure
 from harness.folders.output import Occupied, Output, held
 
@@ -67,13 +67,13 @@ def give_up(reason: str = UNFINISHED) -> None:
         _withdraw_from(at_stake.pop(), reason)
 
 
-def begin_sweep(folder: Path) -> None:
+def begin_sweep(folder: Path, task: object) -> None:
     """Hold a sweep's folder until this process ends, if the sweep can be stored there."""
     output = output_for(folder, contenders).__enter__()
     at_stake.clear()
     withdraw(output, _SWEEPING)
     _withdraw_sweep(output, _SWEEPING)
-    output.check(dict.fromkeys(SWEEP_FILES))
+    output.check(dict.fromkeys(CALIBRATION_FILES if task == "calibrate" else SWEEP_FILES))
     # Hydra writes the first itself, and the second is emptied.
     ours = {
         "multirun.yaml": is_our_hydra_config(folder / "multirun.yaml"),

@@ -9,6 +9,7 @@ MANIFEST = ".written.json"
 # Each file's checksum by its name, in groups whose files are replaced together.
 type Manifest = dict[str, dict[str, str]]
 HYDRA_FILES = (".hydra/config.yaml", ".hydra/hydra.yaml", ".hydra/overrides.yaml")
+CALIBRATION_FILES = ("calibration.html", "calibration.json", "ranks.csv", "junit.xml", "summary.md")
 # Copying a folder dates its files in any order, but within this many seconds.
 _COPYING = 2
 

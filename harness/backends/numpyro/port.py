@@ -5,11 +5,36 @@ import numpy as np
 
 from harness.arrays import Values
 from harness.backends import nearby
+from harness.backends.numpyro import compiled
 from harness.backends.numpyro.stock import StockRunner
 from harness.backends.protocol import Loader, Plan, Port, imported_files
+from harness.system.cache import digest
+
+# The code that was last compiled with its varying inputs traced, under a digest of all else.
+_latest: dict[str, compiled.Functions] = {}
 
 
 class NumPyroPort(StockRunner):
+    def _compile(self, settings: object) -> tuple[compiled.Functions, bool]:
+        program = self.program
+        if not program.varying or "data" in (arguments := self._sites.arguments):
+            return super()._compile(settings)
+        traced = {name: x for name, x in arguments.items() if name in program.varying}
+        fixed = {
+            name: np.asarray(x).tobytes() for name, x in arguments.items() if name not in traced
+        }
+        key = digest(program.source, program.shapes, fixed, settings)
+        self._data = jax.device_put(traced)
+        if key in _latest:
+            return _latest[key], False
+        try:
+            functions, _ = super()._compile(settings)
+        except (TypeError, IndexError):  # It needs their values, as NumPy or a mask does.
+            self._data = {}
+            return super()._compile(settings)
+        _latest.clear()
+        return _latest.setdefault(key, functions), True
+
     def parameters(self) -> list[str]:
         return list(self._sites.shapes)
 

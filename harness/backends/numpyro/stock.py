@@ -53,7 +53,10 @@ class StockRunner:
         self._thin, self._depth = plan.thin or 1, plan.max_depth or compiled.DEPTH
         self._options = given(target_accept_prob=plan.target_accept, max_tree_depth=self._depth)
         settings = (self._warmup, self._thin, self._options)
-        self._functions, self.compiled = compiled.functions(program, settings, self._lower)
+        self._functions, self.compiled = self._compile(settings)
+
+    def _compile(self, settings: object) -> tuple[compiled.Functions, bool]:
+        return compiled.functions(self.program, settings, self._lower)
 
     @cached_property
     def _sites(self) -> Sites:
