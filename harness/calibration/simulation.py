@@ -121,7 +121,7 @@ def quantities(model: Model, values: Values) -> Array:
         value = value if item.element is None else value[..., item.element, None]
         columns.append(np.broadcast_to(value, (count, model.size(*item.dims))))
     if model.likelihoods:
-        pieces = min(count, 1 + count * max(model.sizes.values(), default=1) // _CELLS)
+        pieces = min(count, 1 + count * model.widest // _CELLS)
         parts = [
             _log_likelihood(model, {name: x[rows] for name, x in values.items()}, len(rows))
             for rows in np.array_split(np.arange(count), pieces)

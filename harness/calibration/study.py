@@ -31,7 +31,8 @@ from harness.system.progress import Progress
 JOURNAL = ".fits.json"
 # A contender that has failed this often, and never run, is not tried again.
 _PATIENCE = 5
-_SECONDS_BETWEEN_SAVES = 1.0
+# The journal is saved this often, unless that would take more than a twentieth of the time.
+_SECONDS_BETWEEN_SAVES, _WORK_FOR_EACH_SAVE = 1.0, 20
 
 
 class _Notices(Progress):
@@ -113,7 +114,8 @@ class Study:
                     self._fit(number, [x for x in self.series if number not in x.outcomes])
                     if output and (now := time.monotonic()) > due:
                         self._save(output)
-                        due = now + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - now))
+                        spent = time.monotonic() - now
+                        due = now + max(_SECONDS_BETWEEN_SAVES, _WORK_FOR_EACH_SAVE * spent)
         except BaseException:
             pool.stop_all()
             raise
