@@ -26,6 +26,7 @@ MAX_ROWS_SHOWN, _PRIOR_ROWS = 400, 1000
 # has a chance of at most twice that (Meng 1994), and simulation error adds a little.
 ALARM, FALSE_ALARM_RATE = 0.01, 0.05
 _HUGE = 1e100
+_ZEROS = "share of zeros"
 
 
 def _arguments(model: Model, scope: Scope) -> dict[str, Array]:
@@ -90,6 +91,8 @@ def _statistics(law: Distribution, centre: Array, precision: Array, y: Array) ->
     if law.support is BINARY:
         return found | overall
     found |= {"sd": y.std(axis=-1), "lowest": y.min(axis=-1), "highest": y.max(axis=-1)}
+    if law.support.whole or law.has_atom:
+        found[_ZEROS] = (y == 0).mean(axis=-1)
     return found | overall | {"largest standardised residual": np.sqrt(squares.max(axis=-1))}
 
 
@@ -100,6 +103,8 @@ def _checked(model: Model, actuals: Values, replicates: Values) -> PosteriorPred
         if looks_back(model) and "residual" not in name:
             continue
         replicated = replicates[name]
+        if name == _ZEROS and not (actual or replicated.any()):
+            continue
         # Shares that tie can differ by the order in which they were added.
         ties = np.isclose(replicated, actual, rtol=1e-13, atol=0)
         p = np.mean(np.where(ties, 0.5, replicated > actual))

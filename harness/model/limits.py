@@ -98,8 +98,10 @@ class Limits:
         return self._found[key][1]
 
     def settled(self, law: Law, response: Array | None = None) -> Settled:
-        edges, certain, trials = {}, NO_ROWS, law.first("trials")
-        levels = () if law.distribution.parts else law.distribution.having("level")
+        edges, certain, possible, trials = {}, NO_ROWS, NO_ROWS, law.first("trials")
+        outer = law.distribution.unlinked
+        inner = outer.parts[0] if outer.nesting in ("zero_inflated", "hurdle") else outer
+        levels = () if inner.parts else inner.having("level")
         for name, domain in law.distribution.arguments.items():
             known, value = limit = self.of(law.named[name])
             if domain.whole or not known.any():
@@ -110,12 +112,18 @@ class Limits:
                 lowest, highest = limit.equals(domain.low), limit.equals(domain.high)
                 rows = rows | lowest | highest
                 certain = (lowest & (response == 0)) | (highest & (response == most))
+                if inner is not outer:
+                    # The share of added zeros still counts, unless every draw would be 0 anyway.
+                    possible = possible | (highest & ((response == 0) | (response == most)))
+                    certain = lowest & (response == 0) & (outer.nesting != "hurdle")
+            if outer.nesting == "hurdle" and name in inner.signature and response is not None:
+                possible = possible | (rows & (response == 0) & ~limit.is_undefined)
             if rows.any():
                 edges[name] = rows
         at_edge = functools.reduce(np.logical_or, edges.values(), NO_ROWS)
         if trials and response is not None:
             certain = certain | self.of(trials).equals(0)
-        return Settled(edges, certain, at_edge & ~certain)
+        return Settled(edges, certain, at_edge & ~certain & ~possible)
 
     def varies_by_row(self, cases: Array) -> bool:
         """Whether an array turns on a switch that has a sign for each row."""

@@ -32,6 +32,8 @@ from harness.model.tree import Definition, Factor, Input, Likelihood, Model, Par
 _LINEAR = ("add", "subtract", "negate", "multiply")
 # A value that lies inside the domain of every argument.
 _INSIDE = 0.5
+# A linear predictor at which every inverse link is at its top, to within rounding.
+_FAR = 100.0
 _FAR = 1e100
 
 
@@ -208,13 +210,23 @@ class _Rewriter:
         self._forbid(self.limits.of(expr).is_not_finite, expr.dim, owner)
         return self._finite(expr)
 
+    def _inside(self, law: Law, name: str) -> Array | float:
+        """Return an argument's value for the rows in which it is at the edge of its domain."""
+        distribution = law.distribution
+        if not (distribution.has_atom and name in distribution.having("level")):
+            return _INSIDE
+        # Beside added zeros, such a row may still count, so it is left as good as at the top.
+        top = distribution.arguments[name].high
+        is_top = self.limits.of(law.named[name]).equals(top)
+        return np.where(is_top, np.nextafter(1, 0) if top == 1 else _FAR, _INSIDE)
+
     def _law(self, law: Law, x: Expr) -> tuple[Law, Array]:
         """Return the law of a parameter or a response, and the rows that the data settle."""
         assert isinstance(x, Ref)
         edges, certain, impossible = self.limits.settled(law, self.model.data.get(x.name))
         self._forbid(impossible, x.dim, x.name)
         arguments = {
-            name: self._where(edges.get(name, NO_ROWS), _INSIDE, self._finite(expr))
+            name: self._where(edges.get(name, NO_ROWS), self._inside(law, name), self._finite(expr))
             for name, expr in law.named.items()
         }
         low, high = (bound and self._required(bound, x.name) for bound in (law.lower, law.upper))

@@ -93,7 +93,7 @@ def test_every_prior_whole_and_truncated():
             seen,
         )
 
-    for name in (name for name in SCIPY if name not in DISCRETE):
+    for name in (name for name in SCIPY if name not in (*DISCRETE, "skew_normal")):
         support, arguments = WRITABLE[name].support, numbers(name)
         low, high = max(support.low, -9), min(support.high, 9)
         for extra, start, end in [

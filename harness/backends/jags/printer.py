@@ -16,7 +16,7 @@ from harness.backends.python_printing import driver
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import Call, Expr, Product, Ref, Take, call, number
+from harness.model.expressions import Call, Expr, Product, Ref, Take, call, number, transform, walk
 from harness.model.law import Law
 from harness.model.tree import Definition, Factor, Likelihood, Model, Parameter
 
@@ -60,6 +60,17 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
         self._observed: set[str] = set()
         self._deviating = blocks.with_deviations(self.model)
         self._sampled = super().sampled()
+
+    def is_spelled(self, likelihood: Likelihood) -> bool:
+        """A long law is kept whole: it is written out if it is of counts, and else refused."""
+        law = likelihood.law
+        is_long = law.distribution.pieces or self._needs_zeros(law)
+        return super().is_spelled(likelihood) or bool(is_long)
+
+    def _needs_zeros(self, law: Law) -> bool:
+        own = law.restated().distribution
+        is_count = own.support.whole and own.is_elementwise and not law.truncated
+        return is_count and own.name not in self.distributions
 
     def sampled(self) -> dict[str, Expr]:
         return self._sampled
@@ -175,6 +186,9 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
     def _likelihood(self, likelihood: Likelihood) -> None:
         law, response, model = likelihood.law, likelihood.response, self.model
         name = response.name
+        if self._needs_zeros(law):
+            self._written_out(likelihood)
+            return
         if likelihood.weight:
             self._weighted(likelihood, likelihood.weight)
             return
@@ -209,6 +223,19 @@ draws = {name: x.reshape(len(x), -1).T for name, x in model.sample(1000, names).
     def _predictors(model: Model) -> set[str]:
         laws = [*(p.law for p in model.parameters), *(item.law for item in model.likelihoods)]
         return model.reads(*(expr for law in laws for expr in law.exprs))
+
+    def _written_out(self, likelihood: Likelihood) -> None:
+        """A Poisson 0 has the log density minus its mean, which a constant keeps above 0."""
+        response, named = likelihood.response, dict[Expr, Expr]()
+        if any("normal_cdf" in getattr(x, "function", "") for x in walk(likelihood.density)):
+            raise Unsupported(f"jags would round the probit of {response.name} in its tails.")
+        for key, piece in likelihood.law.distribution.pieces.items():
+            value = transform(piece(response, *likelihood.law.arguments), lambda x: named.get(x, x))
+            named[value] = self._define(self._body, f"{response.name}_{key}", value)
+        density = transform(likelihood.density, lambda x: named.get(x, x))
+        zero = self._define(self._data, f"{response.name}_zero", number(0), response.dim)
+        line = f"{self.ref(zero)} ~ dpois({self.expr(1 - density)})"
+        self._body.append((zero.dim, f"{line}  # adds the log density"))
 
     def _weighted(self, likelihood: Likelihood, weight: Expr) -> None:
         """A Poisson 0 has the log density minus its mean, and a count's is never above 0."""

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Values
+from harness.backends.jags.spellings import DISTRIBUTIONS
 from harness.errors import BackendError
 from harness.model.evaluate import Scope, evaluate
 from harness.model.tree import Likelihood, Model
@@ -41,7 +42,8 @@ def refuse_rounded(model: Model, values: Values) -> None:
     flat = {name: x.reshape(-1, x.shape[-1]) for name, x in values.items()}
     for likelihood in model.likelihoods:
         law, response = likelihood.law, likelihood.response
-        if (link := law.distribution.name.rpartition("_")[2]) not in _LINKS:
+        link = law.distribution.name.rpartition("_")[2]
+        if link not in _LINKS or law.distribution.name not in DISTRIBUTIONS:
             continue
         hits = model.data[response.name]
         misses = (evaluate(law.named["n"], Scope(model)) if "n" in law.named else 1) - hits

@@ -54,13 +54,13 @@ DISTRIBUTIONS = {
     "poisson_log": "Poisson(jnp.exp({eta}))",
     "negative_binomial_log": "NegativeBinomialLogits({dispersion}, {eta} - jnp.log({dispersion}))",
 }
-_INNER = DISTRIBUTIONS | {"gamma_mean_log": "Gamma({shape}, ({shape}) / jnp.exp({mean}))"}
+# Its hurdles over continuous laws have no 0 in their support.
 _COUNTS = ("poisson", "poisson_log", "negative_binomial_log")
 DISTRIBUTIONS |= {
-    f"{kind}_{name}{suffix}": f"{wrapper}(dist.{_INNER[name]}, {keyword}={{{share}}})"
+    f"{kind}_{name}{suffix}": f"{wrapper}(dist.{DISTRIBUTIONS[name]}, {keyword}={{{share}}})"
     for kind, wrapper, share, names in (
         ("zero_inflated", "ZeroInflatedDistribution", "zi", (*_COUNTS, "binomial_logit")),
-        ("hurdle", "HurdleDistribution", "hu", (*_COUNTS, "gamma", "gamma_mean_log", "lognormal")),
+        ("hurdle", "HurdleDistribution", "hu", _COUNTS),
     )
     for name in names
     for suffix, keyword in (("", "gate"), (f"_{share}_logit", "gate_logits"))
