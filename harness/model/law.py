@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from harness.model.dimensions import Dims
 from harness.model.distributions import Distribution, Role, nesting
+from harness.model.distributions.partial_means import mean_between
 from harness.model.expressions import Expr, number, spread
 from harness.model.transforms import Interval, Ordered, Transform
 
@@ -88,6 +89,8 @@ class Law:
     @property
     def mean(self) -> Expr | None:
         """See `Distribution.mean`."""
+        if self.truncated and not self.ordered:
+            return mean_between(self.distribution, self.lower, self.upper, *self.arguments)
         mean = self.distribution.mean
         return mean(*self.arguments) if mean and self.is_plain else None
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.model.evaluate import Scope, evaluate, log_density
-from harness.model.expressions import Expr, call, number
 from harness.model.law import Law
 from harness.model.simulate import draw
 
@@ -17,25 +16,6 @@ _LOG_DISTANCES = np.pi / 2 * np.sinh(_STEPS)
 _LOG_WEIGHTS = _LOG_DISTANCES + np.log(np.cosh(_STEPS))
 # How many counts above a far-out lower bound hold all of the mass that is left.
 _TAIL = 400
-
-
-def closed_form(law: Law) -> Expr | None:
-    distribution = law.distribution
-    if not law.truncated or distribution.is_logarithmic or not distribution.is_gaussian:
-        return law.mean
-    # Mirrored, if need be, so that the mass is not a difference of two numbers next to 1.
-    loc, scale = law["location"], law["scale"]
-    if law.lower and law.upper:
-        sign = 1 - 2 * call("positive", law.lower - loc)
-        middle, half = sign * ((law.lower + law.upper) / 2 - loc), (law.upper - law.lower) / 2
-        mass = distribution.log_mass(middle - half, middle + half, number(0), scale)
-    else:
-        mass = distribution.log_mass(law.lower, law.upper, *law.arguments)
-    low, high = (
-        call("exp", law.density(bound) - mass) if bound else number(0)
-        for bound in (law.lower, law.upper)
-    )
-    return loc + scale**2 * (low - high)
 
 
 def has_mean(law: Law) -> bool:
@@ -51,7 +31,7 @@ def expected(law: Law, scope: Scope, shape: tuple[int, ...]) -> Array:
     with np.errstate(all="ignore"):
         if not has_mean(law):
             return np.full(shape, np.nan)
-        if mean := closed_form(law):
+        if mean := law.mean:
             trials = law.first("trials")
             return np.broadcast_to(evaluate(mean * trials if trials else mean, scope), shape)
         low, high = (

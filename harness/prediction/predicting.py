@@ -17,7 +17,7 @@ from harness.data.files import Source
 from harness.errors import InputError
 from harness.model.evaluate import evaluate
 from harness.prediction.fit import Fit
-from harness.prediction.means import closed_form, has_mean
+from harness.prediction.means import has_mean
 from harness.prediction.rows import Request, Rows
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _OF_NEW = ("predictive_q2.5", "predictive_q97.5")
 def _draws(fit: Fit, rows: Rows, request: Request) -> Values:
     response = rows.response
     cost = len(rows.positions) * response.model.size(response.across)
-    cost *= 1 if closed_form(response.law) else _QUADRATURE
+    cost *= 1 if response.law.mean else _QUADRATURE
     cost = max(cost, response.knots) * response.knots**2
     usual = int(np.clip(CELLS // max(cost, 1), LEAST_DRAWS, MAX_DRAWS))
     return rows.levels.completed(fit.draws(request.draws or usual))

@@ -14,7 +14,6 @@ from harness.model.expressions import Expr, Op, Ref, Take, number, operands, tra
 from harness.model.law import Law
 from harness.model.operations import OPERATIONS
 from harness.model.tree import Likelihood, Parameter
-from harness.prediction.means import closed_form
 from harness.spec.build import Problem
 from harness.spec.design import Design
 from harness.spec.schema import choice
@@ -133,7 +132,7 @@ class Response:
     @property
     def across(self) -> str | None:
         """The dimension of the categories, or of the elements of a response that has several."""
-        mean = closed_form(self.law)
+        mean = self.law.mean
         return next((x for x in (*self.dims, *(mean.dims if mean else ())) if x != self.dim), None)
 
     @property

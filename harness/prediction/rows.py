@@ -19,7 +19,7 @@ from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import spread
 from harness.model.simulate import draw
 from harness.prediction.levels import Levels
-from harness.prediction.means import closed_form, expected
+from harness.prediction.means import expected
 from harness.prediction.populations import Wish, modes_of, with_stand_ins
 from harness.prediction.response import Response
 from harness.spec.build import Problem
@@ -134,7 +134,7 @@ class Rows:
                 return expected(law, scope, shape)[..., None], draw(law, scope, shape, rng)[
                     ..., None
                 ]
-            mean = closed_form(law)
+            mean = law.mean
             assert mean is not None
             if trials := law.first("trials"):
                 mean = spread(mean, (response.dim, response.across)) * trials

@@ -1,5 +1,7 @@
 """The laws of the families against SciPy: in every backend, far into their tails, and at zeros."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,6 +143,50 @@ def test_draws_and_moments_are_those_of_the_density(law):
     for power in (1, 2):
         error = np.sqrt((moment(2 * power) - moment(power) ** 2) / len(x))
         assert np.mean(x**power) == pytest.approx(moment(power), abs=4.5 * error)
+
+
+@pytest.mark.parametrize("bounds", [(1, None), (None, 2), (1, 3), (0, 3), (25, None)])
+@pytest.mark.parametrize(
+    ("law", "frozen"),
+    [
+        (_law("normal", 0.3, 2), stats.norm(0.3, 2)),
+        (_law("lognormal", 0.3, 0.8), stats.lognorm(0.8, scale=np.exp(0.3))),
+        (_law("gamma", 3, 0.7), stats.gamma(0.7, scale=3 / 0.7)),
+        (_law("exponential", 3), stats.expon(scale=3)),
+        (_law("weibull", 3, 1.7), stats.weibull_min(1.7, scale=3 / special.gamma(1 + 1 / 1.7))),
+        (Law(WRITABLE["half_normal"], (number(4),)), stats.halfnorm(0, 4)),
+        (_law("poisson", 2.5), stats.poisson(2.5)),
+        (_law("negbinomial", 3, 2), stats.nbinom(2, 0.4)),
+    ],
+)
+def test_the_mean_between_bounds(law, frozen, bounds):
+    lower, upper = (None if x is None else number(x) for x in bounds)
+    low, high = max(frozen.support()[0], -30 if lower is None else bounds[0]), bounds[1] or 400
+    if law.distribution.support.whole:
+        expected = np.average(x := np.arange(low, high + 1), weights=frozen.pmf(x))
+    else:
+        mass, moment = (
+            integrate.quad(lambda x, k=k: x**k * frozen.pdf(x), low, high, epsabs=0)[0]
+            for k in (0, 1)
+        )
+        expected = moment / mass
+    cut = replace(law, lower=lower, upper=upper)
+    for form in (cut, cut.folded()):
+        assert evaluate(form.mean, {}) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("family", ["zero_inflated_poisson", "hurdle_poisson"])
+@pytest.mark.parametrize("x", [0, 1, 4, 60])
+def test_the_tails_of_counts_with_added_zeros(family, x):
+    law, counts = _law(family, 2, 0.3), np.arange(200)
+    mass = families.log_density(family, counts, np.log(2), 0, special.logit(0.3))
+    for tail, rows in (
+        (law.distribution.log_below, counts <= x),
+        (law.distribution.log_above, counts > x),
+    ):
+        assert evaluate(tail(number(x), *law.arguments), {}) == pytest.approx(
+            special.logsumexp(mass[rows]), abs=1e-10
+        )
 
 
 def _written(law, **columns):

@@ -78,8 +78,6 @@ class Distribution:
     # From the arguments: the expected value, out of one trial if there are trials. A symmetric law
     # that has none gives its centre, and a law of categories the probability of each.
     mean: Builder | None = None
-    # From two bounds, either of which may be None, and the arguments: the mean between them.
-    mean_between: Builder | None = None
     # From the arguments' numbers: what a residual is measured from, and in.
     standard: Callable[..., tuple[Any, Any]] | None = None
     # From the arguments: the log probability of 0, if that is shorter than the density there.

@@ -12,7 +12,9 @@ from harness.model.distributions.declaration import (
     Distribution,
     exp,
     in_numbers,
+    log,
     log1m_exp,
+    log_add_exp,
     positive,
     xlogy,
 )
@@ -44,9 +46,17 @@ def zero_inflated(base: Distribution) -> Distribution:
         *inner, zi, size = given
         return _sampler(base, rng)(*inner, size) * (rng.random(size) >= zi)
 
+    def below(x: Expr, *given: Expr) -> Expr:
+        *inner, zi = given
+        return log_add_exp(log(zi), log(1 - zi) + base.log_below(x, *inner))
+
+    def above(x: Expr, *given: Expr) -> Expr:
+        return log(1 - given[-1]) + base.log_above(x, *given[:-1])
+
     mean, standard = base.mean, base.standard
     return _nested(
         "zero_inflated", base, {"zi": SHARE}, zero_inflated, density=density, draw=draw,
+        tails=base.tails and (below, above),
         mean=mean and (lambda *given: (1 - given[-1]) * mean(*given[:-1])),
         standard=standard and (lambda *given: _thinned(1 - given[-1], *standard(*given[:-1]))),
         pieces={
@@ -121,10 +131,15 @@ def hurdle(base: Distribution) -> Distribution:
         rest = np.exp(in_numbers(log_rest, *inner)) if is_count else 1
         return _thinned((1 - hu) / np.where(rest > 0, rest, 1), centre, unit)
 
+    def above(x: Expr, *given: Expr) -> Expr:
+        *inner, hu = given
+        return log(1 - hu) + (base.log_above(x, *inner) - log_rest(*inner))
+
+    tails = (lambda *given: log1m_exp(above(*given)), above) if is_count and base.tails else None
     pieces: dict[str, Builder] = {"log_count" if is_count else "log_size": drawn}
     pieces |= {"log_rest": lambda x, *given: log_rest(*given[:-1])} if is_count else {}
     support = base.support if is_count else _BELOW_ONE if base.support.high == 1 else NON_NEGATIVE
     return _nested(
         "hurdle", base, {"hu": SHARE}, hurdle, density=density, draw=draw, support=support,
-        mean=base.mean and mean, standard=base.standard and standard, pieces=pieces,
+        mean=base.mean and mean, standard=base.standard and standard, pieces=pieces, tails=tails,
     )  # fmt: skip

@@ -41,7 +41,6 @@ def restated(
         "mass": base.mass and symbolic(base.mass),
         "mean": base.mean and symbolic(base.mean),
         "at_zero": base.at_zero and symbolic(base.at_zero),
-        "mean_between": base.mean_between and symbolic(base.mean_between),
         "pieces": {key: symbolic(piece) for key, piece in base.pieces.items()},
         "same_as": Restatement(base, lambda *given: tuple(map(exact, convert(*given)))),
     }

@@ -17,6 +17,7 @@ from harness.model.distributions.declaration import (
     positive,
 )
 from harness.model.distributions.domains import PROBABILITY, REAL, Domain
+from harness.model.distributions.partial_means import mean_between
 from harness.model.expressions import Expr, call, number, total
 from harness.model.names import unused
 
@@ -97,13 +98,16 @@ def truncated(base: Distribution, has_lower: bool, has_upper: bool) -> Distribut
         x = call("minimum", x, high) if high else x
         return mass(x, None, *given) if is_upper else mass(None, x, *given)
 
-    standard = base.standard
+    def mean(*given: Expr) -> Any:
+        return mean_between(base, *split(given))
+
+    standard, has_mean = base.standard, mean(*[number(1)] * (count + 2)) is not None
     own = {"lower": Argument(REAL, "lowest")} if has_lower else {}
     own |= {"upper": Argument(REAL, "highest")} if has_upper else {}
     return _nested(
         "truncated" + "_below" * (not has_upper) + "_above" * (not has_lower), base, own,
         lambda form: truncated(form, has_lower, has_upper),
-        density=density, draw=draw, mass=mass,
+        density=density, draw=draw, mass=mass, mean=mean if has_mean else None,
         tails=(functools.partial(tail, False), functools.partial(tail, True)),
         standard=standard and (lambda *given: standard(*given[:count])),
         is_logarithmic=base.is_logarithmic,
