@@ -194,22 +194,24 @@ def _written(law, **columns):
     return problem(columns, parameters=parameters, likelihood={"y": law}).model
 
 
-_POISSON, _BINOMIAL = stats.poisson(1.4).pmf(2), stats.binom(2, special.expit(0.7)).pmf
+_TWO, _HITS = stats.poisson(1.4).pmf(2), stats.binom(2, special.expit(0.7)).pmf
 
 
 @pytest.mark.parametrize(
     ("law", "y", "expected"),
     [
-        ("zero_inflated(poisson(a * t), p)", [0, 2], [1, 0.7 * _POISSON]),
-        ("zero_inflated(poisson(exp(log(a) + log(t))), logistic(log(p / (1 - p))))", [0, 2], [1, 0.7 * _POISSON]),
-        ("hurdle(poisson(exp(log(a) + log(t))), p)", [0, 2], [0.3, 0.7 * _POISSON / -np.expm1(-1.4)]),
-        ("hurdle(poisson(a * t), p)", [0, 2], [0.3, 0.7 * _POISSON / -np.expm1(-1.4)]),
+        ("zero_inflated(poisson(a * t), p)", [0, 2], [1, 0.7 * _TWO]),
+        ("zero_inflated(poisson(exp(log(a) + log(t))), logistic(log(p / (1 - p))))",
+         [0, 2], [1, 0.7 * _TWO]),
+        ("hurdle(poisson(exp(log(a) + log(t))), p)",
+         [0, 2], [0.3, 0.7 * _TWO / -np.expm1(-1.4)]),
+        ("hurdle(poisson(a * t), p)", [0, 2], [0.3, 0.7 * _TWO / -np.expm1(-1.4)]),
         ("hurdle(lognormal(a + log(t), 1), p)", [0, 2], [0.3, 0.35 * stats.norm.pdf(0.7)]),
-        ("zero_inflated(binomial(t, logistic(a)), p)", [0, 2], [1, 0.7 * _BINOMIAL(2)]),
-        ("hurdle(binomial(t, logistic(a)), p)", [0, 2], [1, 0.7 * _BINOMIAL(2) / (1 - _BINOMIAL(0))]),
-        ("zero_inflated(binomial(2, logistic(a - log(t / 2))), p)", [0, 2], [0.3, 0.7 * _BINOMIAL(2)]),
-        ("zero_inflated(binomial(2, logistic(a - log(t / 2))), p)", [2, 2], [0.7, 0.7 * _BINOMIAL(2)]),
-        ("zero_inflated(poisson(a * 2), p * t / 2)", [2, 2], [_POISSON, 0.7 * _POISSON]),
+        ("zero_inflated(binomial(t, logistic(a)), p)", [0, 2], [1, 0.7 * _HITS(2)]),
+        ("hurdle(binomial(t, logistic(a)), p)", [0, 2], [1, 0.7 * _HITS(2) / (1 - _HITS(0))]),
+        ("zero_inflated(binomial(2, logistic(a - log(t / 2))), p)", [0, 2], [0.3, 0.7 * _HITS(2)]),
+        ("zero_inflated(binomial(2, logistic(a - log(t / 2))), p)", [2, 2], [0.7, 0.7 * _HITS(2)]),
+        ("zero_inflated(poisson(a * 2), p * t / 2)", [2, 2], [_TWO, 0.7 * _TWO]),
     ],
 )  # fmt: skip
 def test_rows_with_no_exposure_or_no_trials(law, y, expected):
