@@ -129,7 +129,9 @@ FAMILIES = {
     "Beta": _BETA,
     "bernoulli": Family(WRITABLE["bernoulli"], _CHANCE, "p", "p"),
     "binomial": _BINOMIAL,
-    "beta_binomial": Family(by_mean.BETA_BINOMIAL, _CHANCE, "mean", "p", {"phi": _PHI}),
+    "beta_binomial": Family(
+        by_mean.BETA_BINOMIAL, _CHANCE, "mean", "p", {"phi": _PHI._replace(prior="lognormal(3, 2)")}
+    ),
     "poisson": _POISSON,
     "negative_binomial": _NEGATIVE_BINOMIAL,
     "negbinomial": _NEGBINOMIAL,
