@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -157,9 +158,11 @@ class _Glm:
             1 + np.abs(self.design @ point[:width]).max()
         ):
             raise NoMode
-        # So it does where a share of zeros or a skew runs to the end of its range.
-        if not np.all(np.abs(step[width:]) < 0.01) and self.is_joint:
+        # A share or a shape that runs off leaves a simpler law, and is held. A skew leaves none.
+        settled = dict(zip(self.others, np.abs(step[width:]) < 0.01, strict=True))
+        if any(self.others[name] is LINKS["identity"] for name in settled if not settled[name]):
             raise NoMode
+        self.is_counted = np.array([self.is_joint and x for x in settled.values()], dtype=bool)
         scope = constrain(self.model, point)
         return point, scope, float(np.sum(log_likelihood(self.likelihood, scope)))
 
@@ -167,7 +170,10 @@ class _Glm:
         self, scope: Scope, response: Array, weights: Array | int = 1
     ) -> tuple[Array, Array]:
         """Return each row's score, and the information, in the coordinates whose errors count."""
-        names = [self.eta, *(f" free {name}" for name in self.others if self.is_joint)]
+        names = [
+            self.eta,
+            *(f" free {name}" for name in itertools.compress(self.others, self.is_counted)),
+        ]
         views, rows = [View(name, True) for name in names], np.ones(len(response))
         values = {name: scope[name] for name in self.model.slices}
         values |= {x.parameter: Jet(scope[x.parameter], {x: 1.0}, {}) for x in views}
@@ -248,7 +254,7 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             with contextlib.suppress(NoMode), np.errstate(all="ignore"):
                 null_lik = base.maximise(design.mean(axis=0)[None] @ beta, draws)[2]
         statistics["pseudo R²"] = 1 - np.divide(log_lik, null_lik)
-    axes = np.pad(root, ((0, free - len(root)), (0, 0)))
-    axes[:width] = to_reported @ root[:width]
+    axes = np.zeros((free, len(root)))
+    axes[:width], axes[width:][glm.is_counted] = to_reported @ root[:width], root[width:]
     point = np.append(beta, best[width:])
     return Estimate(names, point, axes, inflation, statistics, count - width, glm.others)

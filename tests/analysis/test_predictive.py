@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import harness
 from harness.analysis import predictive
+from tests import families
 from tests.support import QUICK, problem
 
 SETS = int(os.environ.get("PREDICTIVE_SETS", "3"))
@@ -106,6 +107,22 @@ def test_the_rate_holds_under_an_exact_posterior(size):
             alarms[check["statistic"]] += check["alarm"]
     assert len(alarms) == 6
     assert max(alarms.values()) <= 300 * predictive.FALSE_ALARM_RATE
+
+
+def test_the_share_of_zeros_keeps_to_the_rate_and_notices_excess_zeros():
+    """A gamma prior on a Poisson mean has a gamma posterior."""
+    rng, alarms = np.random.default_rng(0), Counter()
+    config = {"parameters": {"m": "gamma(4, 2)"}, "likelihood": {"y": "poisson(m)"}}
+    model = problem({"y": np.zeros(100)}, **config).model
+    for share in [0] * 200 + [0.4] * 20:
+        y = families.simulated(
+            "zero_inflated_poisson", rng, np.log([rng.gamma(4, 0.5) + 5 * share] * 100), share=share
+        )
+        model.data["y"], m = y, rng.gamma(4 + y.sum(), 1 / 102, (200, 1))
+        checks = predictive.posterior_predictive(model, {"m": m}, rng)["checks"]
+        alarms[share] += any(c["alarm"] for c in checks if c["statistic"] == "share of zeros")
+    assert alarms[0] <= 200 * predictive.FALSE_ALARM_RATE
+    assert alarms[0.4] == 20
 
 
 def test_an_outlier_raises_an_alarm():

@@ -84,6 +84,18 @@ if (B_ > 0) {
 }"""
 
 
+def _word_for(expr: Expr) -> str:
+    """Return what to call a function of the data."""
+    match expr:
+        case Call(function="positive", arguments=(Ref(),)):
+            return "is_positive"
+        case Call(function="subtract", arguments=(Number(value=1), x)) if (
+            _word_for(x) == "is_positive"
+        ):
+            return "is_not_positive"
+    return "term"
+
+
 class StanPrinter(Printer):
     backend, filename, helpers, first_index = "stan", "model.stan", _HELPERS, 1
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
@@ -128,7 +140,7 @@ draws = fit.stan_variables()""")
     def call(self, expr: Call) -> tuple[str, int]:
         read = names_in(expr)
         if expr.dim and read <= self.model.inputs.keys() and not self._is_precomputing:
-            return self._precompute(expr, f"{min(read, default='fixed')}_term"), ATOM
+            return self._precompute(expr, f"{min(read, default='fixed')}_{_word_for(expr)}"), ATOM
         a, b = expr.arguments[0], expr.arguments[-1]
         if expr.function == "power":
             is_square = b == number(2)
