@@ -15,7 +15,7 @@ from harness.model.evaluate import Scope, constrain, evaluate
 from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
 from harness.model.ranges import Range, value_range
 from harness.model.tree import Definition, Factor, Likelihood, Model, Parameter, Quantity
-from harness.spec import choices, indexing, lags, vector_functions
+from harness.spec import choices, indexing, lags, unwritable, vector_functions
 from harness.spec.columns import ARITHMETIC, MATH, Columns
 from harness.spec.data_functions import DATA_FUNCTIONS, EXTREMES, branches
 from harness.spec.factors import FACTORS
@@ -237,7 +237,7 @@ class Builder:
         if node.is_call(*DATA_FUNCTIONS, "cut", *FACTORS):
             raise node.error(f"{node.value}() applies to columns of the data, not to parameters.")
         if node.kind == "call":
-            hint = suggestion(node.value, (*MATH, *vector_functions.FUNCTIONS))
+            hint = unwritable.hint(node.value, (*MATH, *vector_functions.FUNCTIONS))
             raise node.error(f"unknown function {node.value!r}.{hint}")
         raise node.error("this cannot be used in an expression.")
 

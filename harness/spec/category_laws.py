@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from harness.model.distributions import categories
-from harness.model.expressions import Expr, call
+from harness.model.expressions import Expr, Ref, call
 from harness.model.law import Law
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
-from harness.spec.schema import choice
 from harness.spec.shapes import described, within
 from harness.spec.syntax import Node, bind
+from harness.spec.unwritable import hint
 
 _TRIES = 50
 
@@ -27,7 +27,9 @@ def _cumulative(builder: Builder, node: Node, axis: Axis | None) -> Law:
     rows, inputs = _rows(node, axis), builder.inputs
     given = bind(node, ["eta", "thresholds"], ["link"], [])
     word = given.get("link")
-    link = choice(word.literal, categories.LINKS, f"{node.place}, link") if word else "logit"
+    if word and word.literal not in categories.LINKS:
+        raise word.error(f"{word.literal!r} is not known.{hint(word.literal, categories.LINKS)}")
+    link = word.literal if word else "logit"
     eta = within(inputs, builder.compile(given["eta"], rows), (rows.dim,), given["eta"])
     cuts = builder.compile(given["thresholds"], rows)
     if len(cuts.dims) != 1 or cuts.dim in inputs.axes:
@@ -49,17 +51,22 @@ def _by_category(builder: Builder, node: Node, axis: Axis | None, name: str) -> 
     return value
 
 
+def _named(builder: Builder, eta: Expr) -> Expr:
+    """A program may read it once for each row."""
+    return eta if isinstance(eta, Ref) else builder.add_definition("log_odds", eta)
+
+
 def _categorical(builder: Builder, node: Node, axis: Axis | None, is_logit: bool) -> Law:
     value = _by_category(builder, node, axis, "eta" if is_logit else "p")
     if is_logit:
-        return Law(categories.CATEGORICAL, (value,))
+        return Law(categories.CATEGORICAL, (_named(builder, value),))
     tried = builder.tried(value, _TRIES).reshape(-1, builder.inputs.sizes[value.dims[-1]])
     if (tried < 0).any() or (np.abs(tried.sum(axis=1) - 1) > 1e-6).any():
         raise node.error(
             "the probabilities must be positive and sum to 1, as under dirichlet. For log odds, "
             "write categorical_logit()."
         )
-    return Law(categories.CATEGORICAL, (call("log", value),))
+    return Law(categories.CATEGORICAL, (_named(builder, call("log", value)),))
 
 
 LAWS: dict[str, Callable[[Builder, Node, Axis | None], Law]] = {

@@ -13,7 +13,7 @@ from harness.data.cells import TRUTH, are_truth_words, truth_of
 from harness.data.table import Labels, Table, label_of
 from harness.errors import InputError, listed, suggestion
 from harness.model.jets import apply
-from harness.spec import lags
+from harness.spec import lags, unwritable
 from harness.spec.arguments import State
 from harness.spec.data_functions import DATA_FUNCTIONS
 from harness.spec.factors import FACTORS, crossed, cut, items_of, position
@@ -188,7 +188,9 @@ class Columns:
         if node.value in MATH:
             return apply(node.value, self.numbers(bind(node, ["x"], [], [])["x"]))
         if node.value not in DATA_FUNCTIONS:
-            hint = suggestion(node.value, (*MATH, *DATA_FUNCTIONS, "cut", *FACTORS))
+            if refusal := unwritable.refusal(node.value, "term"):
+                raise node.error(refusal)
+            hint = unwritable.hint(node.value, (*MATH, *DATA_FUNCTIONS, "cut", *FACTORS))
             raise node.error(f"unknown function {node.value!r}.{hint}")
         if is_basis(node):
             raise node.error(f"{node.value}() has several columns, so it can only be a term.")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
-from harness.errors import InputError, suggestion
+from harness.errors import InputError, listed
 from harness.model.law import Law
-from harness.spec import further
+from harness.spec import further, unwritable
 from harness.spec.builder import Builder
 from harness.spec.category_families import OF_CATEGORIES
 from harness.spec.defaults import Defaults
@@ -22,9 +23,9 @@ class Lowering:
 
     def __init__(self, builder: Builder, formula: Node) -> None:
         self.builder, self.spec = builder, builder.spec
-        self.family = self.spec.option("family", [*FAMILIES, *OF_CATEGORIES]) or "normal"
+        self.family = self._option("family", [*FAMILIES, *OF_CATEGORIES])
         links = (OF_CATEGORIES.get(self.family) or FAMILIES[self.family]).links
-        self.link = self.spec.option("link", links) or links[0]
+        self.link = self._option("link", links)
         self.axis = builder.inputs.rows("", None)
         self.naming = Naming(builder)
         self.main = Predictor(self.naming, self.axis, formula)
@@ -32,6 +33,19 @@ class Lowering:
         self.predictors = [self.main]
         # The link of each further parameter that has a formula.
         self.links: dict[str, str] = {}
+
+    def _option(self, key: str, choices: Sequence[str]) -> str:
+        """Return the family or the link. The first choice is the default."""
+        if (given := str(self.spec.config.get(key, choices[0]))) in choices:
+            return given
+        if (name := given.partition("(")[0].strip()) in choices:
+            problem = f"write the name alone, {name}, and any link under `link`."
+        elif key == "link" and unwritable.refusal(name, key):
+            problem = f"{self.family} cannot take the link {name}. It has {listed(choices)}."
+        else:
+            unknown = f"{given!r} is not known.{unwritable.hint(name, choices)}"
+            problem = unwritable.refusal(name, key) or unknown
+        raise InputError(f"{self.spec.place(key)}: {problem}")
 
     def lower(self) -> None:
         if self.family in OF_CATEGORIES:
@@ -42,7 +56,7 @@ class Lowering:
         shared = [predictor.naming.shared for predictor in self.predictors]
         for name, node in self.naming.stated.items():
             if name not in {*self.naming.claimed, *shared}:
-                hint = suggestion(name, [*self.builder.outputs, *shared])
+                hint = unwritable.hint(name, [*self.builder.outputs, *shared])
                 raise InputError(f"{node.place}: the formula has no parameter {name!r}.{hint}")
 
     def _law(self) -> Law:

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.errors import suggestion
 from harness.model.dimensions import Dims, along
 from harness.model.distributions import BINARY, REAL, WRITABLE, Distribution, Domain
 from harness.model.distributions.nesting import CannotNest
 from harness.model.expressions import Expr, Ref, call, number, spread
 from harness.model.law import Law
 from harness.model.tree import Factor, Likelihood, Parameter
-from harness.spec import categories
+from harness.spec import categories, unwritable
 from harness.spec.builder import Builder
 from harness.spec.inputs import Axis
 from harness.spec.joint import JOINT, Joint
@@ -30,7 +29,9 @@ def written(node: Node, extra: list[str]) -> tuple[Distribution, dict[str, Node]
     if node.is_call(*WRAPPERS, *JOINT):
         raise node.error(f"{node.value}() cannot be used here. Write the model out.")
     if not node.is_call(*WRITABLE):
-        hint = suggestion(node.value, NAMES) if node.kind == "call" else ""
+        if node.kind == "call" and (refusal := unwritable.refusal(node.value, "law")):
+            raise node.error(refusal)
+        hint = unwritable.hint(node.value, NAMES) if node.kind == "call" else ""
         raise node.error(f"expected a distribution, such as normal(0, 1).{hint}")
     distribution = WRITABLE[node.value]
     return distribution, bind(node, list(distribution.arguments), [], [*_TRUNCATION, *extra])

@@ -22,6 +22,8 @@ class Naming:
         # The names that stated priors refer to.
         self.mentioned = {name.value for node in self.stated.values() for name in node.free_names()}
         self.names: set[str] = set()
+        # The population's coefficients, which are reported first.
+        self.leading: list[str] = []
         # What the reader should know about the design.
         self.notes: list[str] = []
         self._shown: dict[Node, str] = {}

@@ -162,9 +162,10 @@ class Population:
         parts += [self._block(by_tier[tier], is_centred=True) for tier in sorted(by_tier)[::-1]]
         if self._has_intercept and not thresholds:
             parts.insert(0, self._intercept())
-        outputs = self.builder.outputs
-        self.builder.outputs = {x: outputs[x] for x in self.names[bool(thresholds) :]} | outputs
         self.thresholds = self._thresholds(thresholds) if thresholds else None
+        naming.leading += self.names[bool(thresholds) :]
+        outputs = self.builder.outputs
+        self.builder.outputs = {name: outputs[name] for name in naming.leading} | outputs
         return parts
 
     def _family(self, prior: Node) -> str | None:
@@ -294,10 +295,11 @@ class Population:
             raise prior.error("the thresholds' prior must have no bounds, as normal has none.")
         law = law if stated else self._centred(law, [0], None, name, is_added=True)
         vector = laws.add_parameter(builder, name, replace(law, ordered=True), prior, dim)
-        own = {}
         for k in range(self.inputs.sizes[dim]):
             member, label = naming.name(f"{name}_{k + 1}"), f"{name}[{k + 1}]"
-            own[member] = Quantity(member, label, (), vector, True, naming.shown(prior), k)
+            builder.outputs[member] = Quantity(
+                member, label, (), vector, True, naming.shown(prior), k
+            )
             builder.makers[member] = partial(builder.element, vector, k, f"{member}_position")
-        builder.outputs = own | builder.outputs
+            naming.leading.append(member)
         return vector

@@ -16,7 +16,7 @@ from harness.model.distributions import (
 )
 from harness.model.expressions import Expr, call
 from harness.model.law import Law
-from harness.spec import laws
+from harness.spec import laws, unwritable
 from harness.spec.builder import Builder
 from harness.spec.columns import MATH
 from harness.spec.data_functions import DATA_FUNCTIONS
@@ -41,6 +41,8 @@ def _additions(right: Node) -> Additions:
     found: Additions = {}
     for node in right.children if right.kind == "sum" else (right,):
         name = node.value.removeprefix("resp_")
+        if node.kind == "call" and (refusal := unwritable.refusal(name, "addition")):
+            raise node.error(refusal)
         if node.kind != "call" or name not in _ADDITIONS:
             known = ", ".join(f"{name}()" for name in _ADDITIONS)
             raise node.error(f"after the `|` come any of {known}, joined with +.")

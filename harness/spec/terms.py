@@ -211,6 +211,11 @@ def design(terms: Terms, columns: Columns, rows: Array) -> list[Column]:
 
 def blocks(term: Node) -> list[Terms]:
     """Return a group term's sets of correlated effects. As in lme4, || parts terms, not levels."""
+    if term.children[0].is_binary("|"):
+        raise term.error(
+            "an ID that correlates effects between formulas cannot be written here. Without it, "
+            "as in (1 | group), they are independent."
+        )
     inner = expand(term.children[0])
     for node in (x for x in inner.variables.values() if x.is_call("mo", *SPECIAL)):
         raise node.error(f"{node.value}() cannot be part of a group term.")

@@ -38,10 +38,30 @@ def _limits(likelihood: Likelihood, link: str) -> tuple[float, float]:
     return low, _LINKS[link][1](_DIRECT if is_plain and name in SYMMETRIC else _DIFFERENCE)
 
 
+def _refuse_rounded_categories(model: Model, likelihood: Likelihood, flat: Values) -> None:
+    """A cumulative probability is a difference from 1, and the others are ratios of odds."""
+    law, name = likelihood.law, likelihood.response.name
+    step = max(_CELLS_AT_ONCE // model.size(*law.arguments[0].dims, likelihood.response.dim), 1)
+    for first in range(0, len(next(iter(flat.values()))), step):
+        scope = Scope(model, {key: x[first : first + step] for key, x in flat.items()})
+        if "thresholds" in law.named:
+            rounded = evaluate(law.density(likelihood.response), scope) < np.log(_DIFFERENCE)
+        else:
+            rounded = np.abs(evaluate(law.named["eta"], scope)) > -np.log(_DIRECT)
+        if rounded.any():
+            raise BackendError(
+                f"JAGS rounds the probability of {name} in rows that lie too far out, so its draws"
+                " would be wrong. Check them for mistakes, or use another backend."
+            )
+
+
 def refuse_rounded(model: Model, values: Values) -> None:
     flat = {name: x.reshape(-1, x.shape[-1]) for name, x in values.items()}
     for likelihood in model.likelihoods:
         law, response = likelihood.law, likelihood.response
+        if law.distribution.has_categories:
+            _refuse_rounded_categories(model, likelihood, flat)
+            continue
         link = law.distribution.name.rpartition("_")[2]
         if link not in _LINKS or law.distribution.name not in DISTRIBUTIONS:
             continue

@@ -22,6 +22,7 @@ from harness.model.distributions.domains import COUNT, REAL
 from harness.model.expressions import Expr, Ref, Take, call, number, spread
 
 _VECTOR = Argument(REAL, "location", 1)
+_PIECES = ("floors", "ceilings", "widths", "has_floor", "has_ceiling", "middle")
 # Turns what each category has into what each term has.
 type _Pick = Callable[[Expr], Expr]
 
@@ -49,6 +50,9 @@ class _Interval:
         # The outer categories get a width of 1, which goes unused.
         width = has_both * (high - low) + (1 - has_both)
         self.width = scaled(pick(width))
+        # By category, for a program to name.
+        self.floors, self.ceilings, self.widths = low, high, width
+        self.has_floor, self.has_ceiling = has_low, has_high
         self.narrowing = (
             self.has_both * log1m_exp(-self.width) if disc else pick(has_both * log1m_exp(-width))
         )
@@ -94,6 +98,10 @@ def cumulative(link: str, has_disc: bool = False) -> Distribution:
         latent = eta + noise(rng, rest[-1]) / (rest[0] if has_disc else 1)
         return (thresholds < latent[:, None]).sum(axis=1)
 
+    def piece(name: str, x: Expr, *given: Expr) -> Expr:
+        part: Expr = getattr(_Interval(partial(_at, x), *given), name)
+        return part
+
     return Distribution(
         f"cumulative_{link}" + "_disc" * has_disc,
         {"eta": LOCATION, "thresholds": _VECTOR} | ({"disc": RATE} if has_disc else {}),
@@ -101,6 +109,7 @@ def cumulative(link: str, has_disc: bool = False) -> Distribution:
         lambda x, *given: log_mass(_Interval(partial(_at, x), *given)),
         draw,
         mean=mean,
+        pieces={name: partial(piece, name) for name in _PIECES},
         # The plain logit keeps its rows, since a library's own form takes no weights.
         rows=None if link == "logit" and not has_disc else "weights",
         is_concave=True,
