@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import special
 
+from harness.analysis import joint
 from harness.analysis.draws import count_of, defined, in_parts, widest
 from harness.analysis.pareto import smoothed
 from harness.analysis.priors import log_priors, walls
@@ -144,6 +145,9 @@ def _one_step_ahead(model: Model, draws: Values) -> Iterator[Array]:
 def _pointwise(model: Model, draws: Values) -> Iterator[Array]:
     """Yield the first likelihood's log densities with axes (row, draw), a few rows at a time."""
     likelihood, rows, count = model.likelihoods[0], row_count(model), count_of(draws)
+    if joint.ties_rows(likelihood):
+        yield np.ascontiguousarray(joint.given_the_rest(model, draws).T)
+        return
     factors = [f.expr for f in model.factors if f.owner == likelihood.response.name]
     if looks_back(model):
         yield from _one_step_ahead(model, draws)

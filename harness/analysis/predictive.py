@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from harness.analysis import category_checks
+from harness.analysis import category_checks, joint
 from harness.analysis.draws import affordable, band_of, count_of, describe, summary_of, widest
 from harness.analysis.predictor import Predictor
 from harness.analysis.rows import looks_back, response_of, restricted, row_count, trials_of
@@ -50,6 +50,7 @@ def prior_predictive(whole: Model, rng: np.random.Generator) -> PriorPredictive 
     """Return quantiles of the simulated response; for a yes/no one, of its probability."""
     if looks_back(whole):
         return None
+    whole = joint.marginal(whole)
     model = restricted(whole, rng.permutation(row_count(whole))[:_PRIOR_ROWS])
     count = min(500, affordable(widest(model), 150_000))
     likelihood, scope = model.likelihoods[0], draw_prior(model, count, rng)
@@ -130,9 +131,14 @@ def posterior_predictive(
 ) -> PosteriorPredictive:
     if model.likelihoods[0].law.distribution.has_categories:
         return _checked(model, *category_checks.statistics(model, draws, rng))
+    together = (
+        joint.replicates(model, draws, rng) if joint.ties_rows(model.likelihoods[0]) else None
+    )
+    model = joint.marginal(model)
     scope, observed = Scope(model, draws), response_of(model)
     law, arguments = model.likelihoods[0].law.distribution, _arguments(model, scope)
     simulated = _simulate(model, scope, arguments, count_of(draws), rng)
+    simulated = simulated if together is None else together
     # Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
     centre, unit = law.standard(*arguments.values()) if law.standard else (np.zeros(1), np.ones(1))
     statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis import category_checks, group_effects
+from harness.analysis import category_checks, group_effects, joint
 from harness.analysis.draws import defined, in_parts
+from harness.analysis.held import held, in_kernels
 from harness.analysis.priors import pooled
 from harness.analysis.rows import alone, trials_of
 from harness.analysis.supposed import Supposed
@@ -21,7 +22,7 @@ from harness.data.cells import TRUTH
 from harness.errors import InputError, listed
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Expr
-from harness.model.tree import Parameter
+from harness.model.tree import Model, Parameter
 from harness.spec.build import Problem
 from harness.spec.columns import Columns
 
@@ -40,10 +41,9 @@ class Scenario:
 
 
 class Predictor:
-    def __init__(self, problem: Problem, mean: Expr) -> None:
-        self.problem, self.likelihood = problem, problem.model.likelihoods[0]
-        anywhere = problem.with_definitions({x: own.mean for x, own in problem.elsewhere.items()})
-        self.model, self.mean = alone(anywhere, self.likelihood), mean
+    def __init__(self, problem: Problem, model: Model, mean: Expr) -> None:
+        self.problem, self.likelihood = problem, model.likelihoods[0]
+        self.model, self.mean = alone(model, self.likelihood), mean
         self._shared = [own.shared for own in problem.elsewhere.values() if own.shared]
         self._completed: tuple[Values, Values] = {}, {}
         self.variables = Variables(problem)
@@ -56,10 +56,21 @@ class Predictor:
     def of(cls, problem: Problem) -> Predictor | None:
         """Return the first likelihood's predictor; for a binomial, that of one trial."""
         for likelihood in problem.model.likelihoods[:1]:
-            mean = likelihood.law.mean
+            elsewhere = {name: own.mean for name, own in problem.elsewhere.items()}
+            model = joint.marginal(problem.with_definitions(elsewhere))
+            if not problem.spec.formula:
+                model = held(model, problem.design.entries)
+            mean = model.likelihoods[0].law.mean
             if mean and mean.dim == likelihood.response.dim and np.any(trials_of(problem.model)):
-                return cls(problem, mean)
+                return cls(problem, model, mean)
         return None
+
+    @cached_property
+    def _in_kernels(self) -> set[str]:
+        design, is_written = self.problem.design, not self.problem.spec.formula
+        names = in_kernels(self.problem.model) & design.entries.keys() if is_written else ()
+        nodes = (node for name in names for node in design.entries[name].recipe.nodes)
+        return {name for node in nodes for name in design.vocabulary.ancestors(node)}
 
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"{self.problem.spec.place('analysis')}: {problem}")
@@ -100,6 +111,8 @@ class Predictor:
     def scenario(self, setting: Setting, at_average: bool) -> Scenario:
         """Return the inputs with some columns set; the rest as observed, or at their averages."""
         changed, design = self._changed(setting, at_average), self.problem.design
+        for name in setting.keys() & self._in_kernels:
+            raise self._refusal(f"{name} is in a covariance, so its effect cannot be worked out.")
         rows, entries = self.variables.rows, sorted(design.entries.items())
         inputs = {
             name: design.by_row(name, changed, rows)

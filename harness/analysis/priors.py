@@ -6,8 +6,9 @@ import numpy as np
 
 from harness.analysis.draws import thinned
 from harness.arrays import Array, Values
+from harness.model import algebra
 from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood
-from harness.model.expressions import Call, Expr, Ref, walk
+from harness.model.expressions import Call, Expr, Ref, operands, walk
 from harness.model.law import Law
 from harness.model.recovery import line_through, stand_ins
 from harness.model.tree import Model, Parameter
@@ -51,13 +52,31 @@ def pooled(model: Model) -> set[str]:
     for parameter in model.parameters:
         members.update(dict.fromkeys(spreads[parameter.name], model.size(*parameter.dims)))
     centred = {name for name, own in spreads.items() if any(members[x] > 1 for x in own)}
-    return centred | _non_centred(model).keys()
+    # White noise stands for a multivariate normal vector, whose covariance may be learned.
+    white = {
+        p.name
+        for p in model.parameters
+        if p.behind and p.law.is_free_by_element and _roots_in(model, p.behind[1])
+    }
+    return centred | white | _non_centred(model).keys()
+
+
+def _roots_in(model: Model, expr: Expr) -> set[str]:
+    return model.parameters_in(*operands(expr)[:1])
 
 
 def _by_label(model: Model, parameter: Parameter, terms: Array) -> dict[str, Array]:
     """Return terms with axes (draw, element) under the names that a user knows them by."""
     own = [o for o in model.outputs if o.sampled and o.source == parameter.ref]
     return {o.label: terms.sum(axis=1) if o.element is None else terms[:, o.element] for o in own}
+
+
+def _log_jacobian(parameter: Parameter, scope: Scope) -> Array | float:
+    """A prior is stated for a correlation matrix, and sampled through its Cholesky factor."""
+    if parameter.law.distribution.event < 2:
+        return 0.0
+    diagonal = evaluate(algebra.diagonal(parameter.ref), scope)
+    return np.asarray(np.log(diagonal) @ np.arange(diagonal.shape[-1])[::-1])
 
 
 def log_priors(model: Model, draws: Values) -> dict[str, Array]:
@@ -77,6 +96,8 @@ def log_priors(model: Model, draws: Values) -> dict[str, Array]:
             # The prior was stated for the correlations, so its density must be theirs.
             slope = line_through(model, name, hidden[name], draws)[1]
             priors[hidden[name].label] = (density - np.log(np.abs(slope)))[:, 0]
+        elif parameter.behind:
+            priors[parameter.behind[0]] = density.sum(axis=1) - _log_jacobian(parameter, scope)
         else:
             priors |= _by_label(model, parameter, density)
     return priors

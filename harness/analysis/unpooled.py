@@ -35,7 +35,7 @@ class _Groups:
         fixed = {p.name: p for p in model.parameters if p.name not in free}
         inputs = {
             name: Input(
-                draws[name].mean(axis=0)[slice(None) if p.dim else 0], (p.dim,) if p.dim else ()
+                draws[name].mean(axis=0).reshape([model.size(dim) for dim in p.dims]), p.dims
             )
             for name, p in fixed.items()
         }
@@ -145,6 +145,9 @@ class _Groups:
 
 def has_rows_of_its_own(model: Model, name: str) -> bool:
     """Whether the likelihood reads a parameter, and no row reads two levels of its group."""
+    dim = next(p.dim for p in model.parameters if p.name == name)
+    if any(p.dim == dim and (p.dims[1:] or not p.law.is_free_by_element) for p in model.parameters):
+        return False
     return name in in_likelihood(model) and _Groups(model, name, trial_values(model)).are_separate
 
 

@@ -97,7 +97,7 @@ class Variables:
             picks = [node for node in nodes if node.is_binary("|", "||")]
         else:
             picks = [node for node in nodes if node.kind == "index"]
-        return list(self._columns_in(_inside(node.children[1] for node in picks)))
+        return list(self._columns_in(_inside(x for node in picks for x in node.children[1:])))
 
     @cached_property
     def numeric(self) -> dict[str, Array]:

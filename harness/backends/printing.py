@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from harness.arrays import Values
 from harness.backends.declaration import Unsupported
+from harness.backends.declared import kind_of
 from harness.backends.protocol import Program
 from harness.model.expressions import (
     SPREADS,
@@ -80,12 +81,16 @@ class Printer(ABC):
     # Functions that a program defines for itself when it uses them.
     helpers: ClassVar[dict[str, str]] = {}
     first_index: ClassVar[int] = 0
+    # Whether it writes each `declared.Kind` of parameter. If not, those come as flat vectors.
+    declares: ClassVar[bool] = False
     # A script that samples the program without the harness.
     driver: ClassVar[str | None] = None
 
     def __init__(self, model: Model) -> None:
-        model = flattened(on_needed_rows(model), self.is_spelled).density_only()
-        derived = {dim: model.size(dim) for node in model.nodes for dim in node.dims}
+        model = flattened(on_needed_rows(model), self.is_spelled, self.is_declared).density_only()
+        derived = {
+            dim: model.size(dim) for node in (*model.nodes, *model.parameters) for dim in node.dims
+        }
         self.model = model = replace(model, sizes={**model.sizes, **derived})
         self._taken = {*_RESERVED, *self.reserved}
         self._used_helpers: set[str] = set()
@@ -97,9 +102,14 @@ class Printer(ABC):
 
     def is_spelled(self, likelihood: Likelihood) -> bool:
         """Whether the library has a form of this law, for a value of this shape."""
-        return likelihood.law.distribution.name in self.distributions and not (
-            likelihood.weight or len(likelihood.term_dims) > 1
+        distribution = likelihood.law.distribution
+        return distribution.name in self.distributions and not (
+            likelihood.weight or len(likelihood.term_dims) > 1 or distribution.event > 1
         )
+
+    def is_declared(self, parameter: Parameter) -> bool:
+        is_known = parameter.law.distribution.name in self.distributions
+        return self.declares and is_known and kind_of(parameter) is not None
 
     def claim(self, wish: str) -> str:
         name = re.sub(r"[^A-Za-z0-9_]", "_", wish).strip("_")[:80]
@@ -290,4 +300,6 @@ class Printer(ABC):
         # An operand that is bracketed in the template needs no brackets if it is a name.
         for name in (name for name, x in law.named.items() if isinstance(x, Ref)):
             template = re.sub(rf"(?<![\w)])\((\{{{name}\}})\)", r"\1", template)
-        return template.format(**{k: self.argument(e) for k, e in law.named.items()})
+        fields = {k: self.argument(e) for k, e in law.named.items() if f"{{{k}}}" in template}
+        sizes = [self.sizes.get(x.dims[-1]) for x in law.arguments if x.dims]
+        return template.format(**fields, size=next(reversed(sizes), ""))

@@ -21,6 +21,8 @@ from harness.data.table import Coding, Labels, Table, label_of
 class CodedTable(Table):
     """Its columns have their fitted levels, followed by any labels that are new."""
 
+    has_new_rows = True
+
     def __init__(
         self, source: Source, decimal: str | None, case: str | None, codings: Mapping[str, Coding]
     ) -> None:

@@ -11,7 +11,7 @@ from harness.errors import BackendError
 from harness.fitting.by_hand import ByHand
 from harness.fitting.contender import Live, guarded
 from harness.fitting.generated import Generated
-from harness.model.evaluate import constrain
+from harness.model.evaluate import constrain, shaped
 from harness.model.recovery import is_whole, recover
 from harness.model.tree import Model
 from harness.optimize.tuning import Tuning
@@ -24,7 +24,7 @@ def check_against_model(
 ) -> None:
     points, plain_points, reference = parity.reference(plain, tuning, rng)
     scope = constrain(plain, plain_points)
-    shared = {p.name: scope[p.name][:, slice(None) if p.dim else 0] for p in plain.parameters}
+    shared = {p.name: shaped(plain, scope[p.name], p.dims) for p in plain.parameters}
     for output in plain.outputs:
         if output.element is not None:
             shared[output.name] = shared[output.label] = scope[getattr(output.source, "name", "")][

@@ -13,10 +13,19 @@ from harness.arrays import Array
 from harness.backends.protocol import Batch, Densities, Probe
 from harness.fitting.contender import Live
 from harness.formats.result import ContenderEntry
-from harness.model.evaluate import Scope, constrain, evaluate, log_posterior, split, unconstrain
+from harness.model.evaluate import (
+    Scope,
+    constrain,
+    evaluate,
+    log_posterior,
+    shaped,
+    split,
+    unconstrain,
+)
 from harness.model.recovery import hidden_values
 from harness.model.simulate import outputs
 from harness.model.tree import Model
+from harness.optimize.flatten import in_shared_layout
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
 from harness.system.progress import Progress
@@ -56,7 +65,9 @@ class Generated(Live):
         self.is_rewritten = backends.get(backend).accepts_rewrites
         self.tuning, self.model = tuning, tuning.model if self.is_rewritten else plain
         self._plain = plain
-        self.printer = backends.printer(backend, self.model)
+        is_tuned = settings.sampler.name == "tuned" and backends.get(backend).accepts_whitening
+        printed = in_shared_layout(self.model) if is_tuned else self.model
+        self.printer = backends.printer(backend, printed)
         super().__init__(
             backend, self.printer.program(dict(settings.backend[backend])), settings, progress
         )
@@ -95,7 +106,7 @@ class Generated(Live):
         printed = self.printer.model
         scope = constrain(printed, points)
         values = {
-            name: evaluate(expr, scope)[..., slice(None) if expr.dim else 0]
+            name: shaped(printed, evaluate(expr, scope), expr.dims)
             for name, expr in self.printer.sampled().items()
         }
         free = {self.program.names[name]: x for name, x in split(printed, points).items()}

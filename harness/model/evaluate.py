@@ -5,6 +5,7 @@ row, and just one for a batched scalar. Given jets in place of arrays, the same 
 derivatives.
 """
 
+import math
 from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cache, partial
 from typing import Any
@@ -22,6 +23,8 @@ from harness.model.law import Law
 from harness.model.operations import OPERATIONS, Shape, flattened, unflattened
 from harness.model.transforms import Interval, Transform
 from harness.model.tree import Likelihood, Model, Parameter
+
+_CELLS, _SMALL_MATRIX = 500_000, 200
 
 
 class Frame(dict[str, Any]):
@@ -53,8 +56,29 @@ class Scope(Frame):
             self.size = partial(size_of, {**model.sizes, **lengths})
 
     def __missing__(self, name: str) -> Any:
-        self[name] = evaluate(self.model.definitions[name], self)
+        expr, width = self.model.definitions[name], self.model.widths[name]
+        found = self._in_parts(expr, _CELLS // width + 1) if width > _SMALL_MATRIX else None
+        self[name] = evaluate(expr, self) if found is None else found
         return self[name]
+
+    def _in_parts(self, expr: Expr, step: int) -> Array | None:
+        """A kernel for each of thousands of draws would not fit in memory."""
+        given = {x: self[x] for x in self.model.reads(expr) & self.keys()}
+        batched = {x: v for x, v in given.items() if x not in self.inputs and np.ndim(v) > 1}
+        if any(isinstance(value, Jet) for value in given.values()):
+            return None
+        batch = np.broadcast_shapes(*(value.shape[:-1] for value in batched.values()))
+        if (count := math.prod(batch)) <= step:
+            return None
+        flat = {
+            x: np.broadcast_to(v, (*batch, v.shape[-1])).reshape(count, -1)
+            for x, v in batched.items()
+        }
+        parts = []
+        for start in range(0, count, step):
+            part = Scope(self.model, given | {x: v[start : start + step] for x, v in flat.items()})
+            parts.append(np.atleast_2d(evaluate(expr, part)))
+        return np.concatenate(parts).reshape(*batch, -1)
 
 
 def _framed(scope: Mapping[str, Any]) -> Frame:
@@ -200,6 +224,11 @@ def constrain_each(model: Model, free: Mapping[str, Any]) -> tuple[Scope, dict[s
         if jacobian is not None:
             jacobians[parameter.name] = jacobian
     return scope, jacobians
+
+
+def shaped(model: Model, values: Array, dims: Dims) -> Array:
+    """Give values the axes that a library expects, in place of the last one."""
+    return values.reshape(*values.shape[:-1], *map(model.size, dims))
 
 
 def split(model: Model, points: Array) -> dict[str, Array]:

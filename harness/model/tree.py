@@ -154,7 +154,7 @@ class Model:
         """The most numbers in one dimension, or in a matrix that the density defines."""
         read = self.reads(*self.density_exprs)
         sizes = (self.size(*x.dims) for name, x in self.definitions.items() if name in read)
-        return max([1, *self.sizes.values(), *sizes])
+        return max([1, *self.sizes.values(), *sizes, *self.widths.values()])
 
     @cached_property
     def nodes(self) -> tuple[Expr, ...]:
@@ -162,6 +162,15 @@ class Model:
         read = self.reads(*self.density_exprs)
         roots = [*self.density_exprs, *(x for name, x in self.definitions.items() if name in read)]
         return tuple(node for root in roots for node in walk(root))
+
+    @cached_property
+    def widths(self) -> dict[str, int]:
+        """For each definition, the size of the largest square matrix on the way to it."""
+        found: dict[str, int] = {}
+        for name, expr in self.definitions.items():
+            own = (self.size(*x.dims) for x in walk(expr) if len(x.dims) > len(set(x.dims)))
+            found[name] = max([0, *own, *(found.get(x, 0) for x in names_in(expr))])
+        return found
 
     def reads(self, *exprs: Expr) -> set[str]:
         """Return every name that the expressions read, through definitions too."""

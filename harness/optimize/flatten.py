@@ -18,8 +18,15 @@ def _is_simple(law: Law, x: Expr) -> bool:
     return len(x.dims) < 2 and law.distribution.is_elementwise
 
 
-def flattened(model: Model, is_spelled: Callable[[Likelihood], bool]) -> Model:
-    """`is_spelled` says which laws of vectors and matrices the library has. The rest are terms."""
+def in_shared_layout(model: Model) -> Model:
+    """Leave a library no parameter that it could lay out in its own way."""
+    return flattened(model, lambda _: True, lambda _: False)
+
+
+def flattened(
+    model: Model, is_spelled: Callable[[Likelihood], bool], is_declared: Callable[[Parameter], bool]
+) -> Model:
+    """The tests say which laws and parameters the library has a form of. The rest are terms."""
     steps: list[Parameter | Definition] = []
     sizes, likelihoods, factors = dict(model.sizes), list(model.likelihoods), list(model.factors)
 
@@ -52,7 +59,7 @@ def flattened(model: Model, is_spelled: Callable[[Likelihood], bool]) -> Model:
 
     for step in model.steps:
         if isinstance(step, Definition) or (
-            step.law.is_free_by_element and _is_simple(step.law, step.ref)
+            (step.law.is_free_by_element and _is_simple(step.law, step.ref)) or is_declared(step)
         ):
             steps.append(step)
             continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from harness.analysis.group_effects import above
@@ -84,10 +84,18 @@ class Response:
         self.reads = above(self.model, self.model.reads(*self.law.exprs))
         self.inputs = [name for name in design.entries if name in self.reads]
         if not self.is_separable(self.dim) or self.parameters_along(self.dim):
-            raise InputError(
-                f"This run cannot predict: its model ties {self.title} to the rows that were"
-                " fitted, and says nothing of other rows."
-            )
+            raise self._tied()
+
+    def _tied(self) -> InputError:
+        return InputError(
+            f"This run cannot predict: its model ties {self.title} to the rows that were fitted."
+        )
+
+    def require_free_rows(self, drawable: Container[str]) -> None:
+        """Refuse new rows if each has a parameter that cannot be drawn alone."""
+        for dim, node in self.design.groups.items():
+            if node.is_call("row") and self.parameters_along(dim) and dim not in drawable:
+                raise self._tied()
 
     def _pin(self, node: Expr) -> Expr:
         axes = self.design.groups.keys() | self.design.conditions.keys()

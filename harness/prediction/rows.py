@@ -12,6 +12,7 @@ import pandas as pd
 
 from harness.arrays import Array, Values
 from harness.data import files
+from harness.data.coding import CodedTable
 from harness.data.files import Source
 from harness.data.table import Table
 from harness.errors import InputError, listed
@@ -78,8 +79,13 @@ class Rows:
     def __init__(self, problem: Problem, source: Source, request: Request, are_apart: bool) -> None:
         self.response = response = Response(problem, request.response, table := Table(source))
         design, modes = response.design, modes_of(response, request.groups)
+        has_new_rows = source is not problem.columns.table.source
         source = with_stand_ins(table, response, modes, are_apart)
         self.columns = columns = design.read(source, decimal_mark(request.decimal, "decimal"))
+        assert isinstance(columns.table, CodedTable)
+        columns.table.has_new_rows = has_new_rows
+        if has_new_rows:
+            response.require_free_rows(modes)
         by_row = [name for name in response.inputs if design.entries[name].dim == response.dim]
         self._matrices = [name for name in by_row if len(response.model.inputs[name].dims) > 1]
         while True:

@@ -42,8 +42,9 @@ def _moments(columns: Reader, call: Node) -> State:
 def _row_numbers(columns: Reader, call: Node, state: State) -> Array:
     """A new table's rows come after the fitted ones."""
     bind(call, [], [], [])
-    before = state["count"] if isinstance(columns.table, CodedTable) else 0
-    return np.asarray(before + np.arange(1.0, len(columns.table) + 1))
+    table = columns.table
+    before = state["count"] if isinstance(table, CodedTable) and table.has_new_rows else 0
+    return np.asarray(before + np.arange(1.0, len(table) + 1))
 
 
 def _total(columns: Reader, call: Node) -> State:

@@ -53,7 +53,8 @@ def product(builder: Compiler, node: Node, axis: Axis | None, literal: str | Non
             result = _multiplied(builder, a, b)
             return builder.placed(result, node, axis) if own else result
     raise node.error(
-        f"{described(inputs, a.dims)} cannot be multiplied by {described(inputs, b.dims)} with @."
+        f"the sides of @ do not line up. The left has {described(inputs, a.dims)}, and the right"
+        f" has {described(inputs, b.dims)}."
     )
 
 

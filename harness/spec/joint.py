@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.errors import listed
 from harness.model import algebra
 from harness.model.dimensions import Dims
 from harness.model.distributions import multivariate
 from harness.model.expressions import Expr, spread
 from harness.model.law import Law
 from harness.spec.builder import Builder
-from harness.spec.inputs import Axis
+from harness.spec.inputs import Axis, Inputs
 from harness.spec.shapes import matched, within
 from harness.spec.syntax import Node, bind
 from harness.spec.vector_functions import root_of, square
@@ -36,17 +37,21 @@ class Joint(NamedTuple):
 
     def ending_in(self, dim: str | None) -> Dims:
         """Return the value's dimensions, given the last one that an argument has."""
-        dims, sizes = self.dims, self.builder.inputs.sizes
+        dims, inputs = self.dims, self.builder.inputs
         if dim and dims[-1:] != (dim,):
-            if len(dims) > 1 or (dims and dims[0] not in self.builder.inputs.axes):
+            if len(dims) > 1 or (dims and dims[0] not in inputs.axes):
                 raise self.node.error(
-                    f"its arguments have {sizes[dim]} elements, which do not line up with the"
-                    f" {sizes[dims[-1]]} of its value."
+                    f"its arguments run along {_shown(inputs, dim)}, but its value along"
+                    f" {_shown(inputs, dims[-1])}."
                 )
             dims = (*dims, dim)
-        if not dims or sizes[dims[-1]] < 2:
+        if not dims or inputs.size(dims[-1]) < 2:
             raise self.node.error(f"{self.node.value}() needs two or more elements, as with by=3.")
         return dims
+
+
+def _shown(inputs: Inputs, dim: str) -> str:
+    return dim if dim in inputs.axes else f"[{listed(inputs.labels[dim])}]"
 
 
 def _dirichlet(call: Joint) -> tuple[Law, Dims]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from harness.errors import listed
 from harness.model import algebra
 from harness.model.dimensions import Dims
 from harness.model.expressions import Expr, spread
@@ -43,10 +44,10 @@ class Compiler(Protocol):
 
 def described(inputs: Inputs, dims: Dims) -> str:
     def extent(dim: str) -> str:
-        return dim if dim in inputs.axes else f"of {inputs.sizes[dim]} elements"
+        return dim if dim in inputs.axes else f"of [{listed(inputs.labels.get(dim, ('...',)))}]"
 
     if len(dims) == 2:
-        return f"a matrix of {inputs.sizes[dims[0]]} rows and {inputs.sizes[dims[1]]} columns"
+        return f"a row for each {extent(dims[0])} and a column for each {extent(dims[1])}"
     return f"a value for each {extent(dims[0])}" if dims else "one value"
 
 

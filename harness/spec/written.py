@@ -82,13 +82,10 @@ def _add_several(builder: Builder, responses: Node, node: Node, axis: Axis) -> N
     inputs, names = builder.inputs, tuple(item.text for item in responses.children)
     if len(set(names)) < max(2, len(names)) or responses.keywords:
         raise responses.error("expected one response, or several different ones.")
-    dim = inputs.stated(len(names))
+    dim = inputs.stated(names)
     law, _ = laws.shaped_law(builder, node, axis, None, ["where"], (axis.dim, dim))
     if not law.distribution.is_joint_normal:
         raise node.error("several responses need multivariate_normal, or a line each.")
-    for labels in inputs.labels.values():
-        if labels != names and set(labels) == set(names):
-            raise responses.error(f"elsewhere these are in another order: {', '.join(labels)}.")
     if all(builder.fixed(expr) is not None for expr in law.exprs):
         raise node.error("this likelihood involves no parameter, so the data would go unused.")
     recipe = Matrix(

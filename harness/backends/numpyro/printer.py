@@ -1,5 +1,6 @@
 """Prints a model as a NumPyro function."""
 
+from harness.backends.declared import kind_of
 from harness.backends.numpyro import spellings
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
 from harness.model.expressions import Expr
@@ -23,6 +24,7 @@ class NumPyroPrinter(PythonPrinter):
     helpers = array_helpers("jnp", "jnp.where", "special.erfc")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     operations, arrays = spellings.OPERATIONS, ("jnp", "jnp.asarray({}, float)")
+    declares = True
     driver = driver("""\
 import jax
 import numpyro
@@ -37,7 +39,22 @@ draws = mcmc.get_samples()""")
         total = f"jnp.sum({self.expr(term)})" if term.dim else self.expr(term)
         return None, call("numpyro.factor", [f'"{name}"', total])
 
+    def _declared(self, parameter: Parameter) -> list[Statement]:
+        name, kind = self.names[parameter.name], kind_of(parameter)
+        prior, sizes = f"dist.{self.native(parameter.law)}", [self.sizes[x] for x in parameter.dims]
+        if not parameter.law.ordered:
+            prior += f".expand([{', '.join(sizes)}]).to_event(2)" * (kind == "matrix")
+            return [(None, call(f"{name} = numpyro.sample", [f'"{name}"', prior]))]
+        flat = f"dist.ImproperUniform(constraints.{kind}_vector, (), ({sizes[0]},))"
+        site = self.claim(f"{name}_prior")
+        return [
+            (None, call(f"{name} = numpyro.sample", [f'"{name}"', flat])),
+            (parameter.dim, call("numpyro.sample", [f'"{site}"', prior, f"obs={name}"])),
+        ]
+
     def _parameter(self, parameter: Parameter) -> list[Statement]:
+        if kind_of(parameter):
+            return self._declared(parameter)
         name, law = self.names[parameter.name], parameter.law
         prior = self.native(law)
         if prior and not law.truncated:

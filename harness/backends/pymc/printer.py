@@ -1,5 +1,6 @@
 """Prints a model as a function that builds a PyMC model."""
 
+from harness.backends.declared import kind_of
 from harness.backends.printing import PRODUCT
 from harness.backends.pymc import spellings
 from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
@@ -19,6 +20,7 @@ class PyMCPrinter(PythonPrinter):
     helpers = array_helpers("pt", "pt.switch", "pt.erfc")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     operations, arrays = spellings.OPERATIONS, ("pt", 'pt.cast({}, "float64")')
+    declares = True
     driver = driver("""\
 import pymc as pm
 from model_pymc import model
@@ -48,7 +50,16 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
         return self.expr(law.density(x))
 
     def _parameter(self, parameter: Parameter) -> str:
-        name, law, extra = self.names[parameter.name], parameter.law, self._dims(parameter.dim)
+        name, law, extra = self.names[parameter.name], parameter.law, self._dims(*parameter.dims)
+        if len(set(parameter.dims)) < len(parameter.dims):
+            # The two sides of a matrix cannot have one name.
+            extra = [f"shape=({', '.join(self.sizes[dim] for dim in parameter.dims)})"]
+        if law.ordered:
+            is_positive = kind_of(parameter) == "positive_ordered"
+            extra += [
+                f"default_transform=pm.distributions.transforms.Ordered(positive={is_positive})",
+                f"initval=np.linspace(0.5, 1.5, {self.sizes[parameter.dims[0]]})",
+            ]
         if not law.truncated and law.distribution.name in self.distributions:
             return self._variable(f"{name} = ", name, law, *extra)
         # PyMC's transforms cannot take their bounds from pm.Data, so this one is written out.

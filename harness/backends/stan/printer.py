@@ -4,6 +4,7 @@ import re
 import textwrap
 from functools import cached_property
 
+from harness.backends.declared import kind_of
 from harness.backends.printing import ATOM, PRODUCT, Printer
 from harness.backends.python_printing import driver
 from harness.backends.stan import spellings
@@ -100,6 +101,7 @@ class StanPrinter(Printer):
     backend, filename, helpers, first_index = "stan", "model.stan", _HELPERS, 1
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     operations, reserved = spellings.OPERATIONS, tuple(spellings.MATRIX_HELPERS)
+    declares = True
     driver = driver("""\
 from cmdstanpy import CmdStanModel
 
@@ -122,6 +124,10 @@ draws = fit.stan_variables()""")
         if self._is_precomputing:
             return f"to_vector({name})"
         return self._precompute(ref, f"{name}_real")
+
+    def is_spelled(self, likelihood: Likelihood) -> bool:
+        """Stan's laws take no matrix of several vectors."""
+        return super().is_spelled(likelihood) and len(likelihood.response.dims) < 2
 
     def argument(self, expr: Expr) -> str:
         return self.names[expr.name] if isinstance(expr, Ref) else self.expr(expr)
@@ -219,6 +225,8 @@ draws = fit.stan_variables()""")
         return f"{kind} {self.names[name]};"
 
     def _declaration(self, parameter: Parameter) -> str:
+        if own := spellings.TYPES.get(kind_of(parameter)):
+            return f"{own}[{self.sizes[parameter.dims[0]]}] {self.names[parameter.name]};"
         bounds = [
             f"{side}={self.expr(self.model.inlined(bound))}"
             for side, bound in zip(("lower", "upper"), parameter.law.bounds, strict=True)
@@ -265,10 +273,23 @@ draws = fit.stan_variables()""")
             return f"{self.argument(likelihood.response)} ~ {self.native(likelihood.law)};"
         return self._increment(likelihood.density)
 
+    def _prior(self, parameter: Parameter) -> str:
+        name, law = self.names[parameter.name], parameter.law
+        if kind_of(parameter) == "matrix":
+            for expr in filter(lambda x: x.dims, law.arguments):
+                self.names[repr(expr)] = f"to_vector({self.expr(expr)})"
+            flat = law.map(lambda x: Ref((), repr(x)) if x.dims else x)
+            return f"to_vector({name}) ~ {self.native(flat)};"
+        if kind_of(parameter) == "correlation":
+            return f"{name} ~ {self.native(law)};"
+        return self._likelihood(Likelihood(Ref(parameter.dims, parameter.name), law))
+
     def _write(self) -> str:
         return self._blocks(_HEADER, [], list(map(self._declaration, self.model.parameters)), [])
 
-    def whitened(self) -> str:
+    def whitened(self) -> str | None:
+        if any(map(kind_of, self.model.parameters)):
+            return None
         lines = [_WHITENING]
         for i, parameter in enumerate(self.model.parameters):
             start, dim = self.offset(i, first=1), parameter.dim
@@ -290,7 +311,7 @@ draws = fit.stan_variables()""")
             if isinstance(step, Definition):
                 statements.append(f"{self._type(step.expr.dims)} {name} = {self.expr(step.expr)};")
             elif step.law.arguments:
-                statements.append(self._likelihood(Likelihood(Ref(step.dims, step.name), step.law)))
+                statements.append(self._prior(step))
         statements += map(self._likelihood, model.likelihoods)
         statements += [self._increment(factor.expr) for factor in model.factors]
         functions = list(self.helper_sources())

@@ -41,6 +41,9 @@ DISTRIBUTIONS = {
     "inverse_gamma": "inv_gamma({shape}, {scale})",
     "beta": "beta({a}, {b})",
     "uniform": "uniform({low}, {high})",
+    "dirichlet": "dirichlet({concentration})",
+    "lkj_cholesky": "lkj_corr_cholesky({eta})",
+    "multivariate_normal_cholesky": "multi_normal_cholesky({loc}, {root})",
     "bernoulli": "bernoulli({p})",
     "binomial": "binomial({n}, {p})",
     "beta_binomial": "beta_binomial({n}, {a}, {b})",
@@ -52,6 +55,13 @@ DISTRIBUTIONS = {
     "categorical_logit": "categorical_logit({eta})",
     "poisson_log": "poisson_log({eta})",
     "negative_binomial_log": "neg_binomial_2_log({eta}, {dispersion})",
+}
+
+TYPES: dict[str | None, str] = {
+    "ordered": "ordered",
+    "positive_ordered": "positive_ordered",
+    "simplex": "simplex",
+    "correlation": "cholesky_factor_corr",
 }
 
 OPERATIONS = {
