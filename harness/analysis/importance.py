@@ -11,7 +11,7 @@ from harness.analysis import joint
 from harness.analysis.draws import count_of, defined, in_parts, widest
 from harness.analysis.pareto import smoothed
 from harness.analysis.priors import log_priors, walls
-from harness.analysis.rows import alone, looks_back, restricted, row_count
+from harness.analysis.rows import alone, looks_back, reads_other_rows, restricted, row_count
 from harness.arrays import Array, Values
 from harness.formats.findings import LeaveOneOut, QuantitySensitivity, Sensitivity
 from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows
@@ -149,7 +149,7 @@ def _pointwise(model: Model, draws: Values) -> Iterator[Array]:
         yield np.ascontiguousarray(joint.given_the_rest(model, draws).T)
         return
     factors = [f.expr for f in model.factors if f.owner == likelihood.response.name]
-    if looks_back(model):
+    if reads_other_rows(model):
         yield from _one_step_ahead(model, draws)
         return
     step, read = max(1, _CELLS_AT_ONCE // count), model.reads(*likelihood.exprs, *factors)

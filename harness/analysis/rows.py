@@ -37,6 +37,10 @@ def alone(model: Model, likelihood: Likelihood) -> Model:
 
 def looks_back(model: Model) -> bool:
     """Whether the first likelihood gives each row a law that reads the responses before it."""
+    return model.likelihoods[0].has_lagged_response or reads_other_rows(model)
+
+
+def reads_other_rows(model: Model) -> bool:
     likelihood = model.likelihoods[0]
     lagged = (x.vector for x in model.nodes if isinstance(x, Take) and x.vector.dim == x.dim)
     return likelihood.response.name in model.reads(*lagged)

@@ -12,6 +12,8 @@ from harness.model.evaluate import Frame, Scope, evaluate
 from harness.model.law import Law
 from harness.model.tree import Model, Parameter
 
+_ORDERING_TRIES = 1000
+
 
 def _own_shapes(law: Law, scope: Mapping[str, Any]) -> list[tuple[int, ...]]:
     """Return the shape that each argument has for one value."""
@@ -66,10 +68,7 @@ def draw(
 
 
 def draw_prior(model: Model, count: int, rng: np.random.Generator) -> Scope:
-    """Draw the parameters from their priors. Those with improper priors are NaN.
-
-    An ordered one is sorted, which is exact where its elements have the same law.
-    """
+    """Draw the parameters from their priors. Those with improper priors are NaN."""
     scope = Scope(model)
     for parameter in model.parameters:
         scope[parameter.name] = draw_parameter(parameter, scope, count, rng)
@@ -80,9 +79,19 @@ def draw_parameter(
     parameter: Parameter, scope: Scope, count: int, rng: np.random.Generator
 ) -> Array:
     drawn = draw(parameter.law, scope, (count, scope.size(*parameter.dims)), rng)
-    if parameter.law.ordered:
-        return np.sort(drawn.reshape(-1, scope.size(parameter.dims[-1]))).reshape(drawn.shape)
-    return drawn
+    if not parameter.law.ordered:
+        return drawn
+    last, shape = parameter.dims[-1], drawn.shape
+    rows = drawn.reshape(-1, scope.size(last))
+    if not any(last in expr.dims for expr in parameter.law.exprs):
+        return np.sort(rows).reshape(shape)
+    # Sorting would be wrong for elements with laws of their own.
+    for _ in range(_ORDERING_TRIES):
+        if not (pending := (np.diff(rows) <= 0).any(axis=1)).any():
+            return rows.reshape(shape)
+        rows[pending] = draw(parameter.law, scope, shape, rng).reshape(rows.shape)[pending]
+    rows[(np.diff(rows) <= 0).any(axis=1)] = np.nan
+    return rows.reshape(shape)
 
 
 def outputs(scope: Scope, batch: tuple[int, ...], rng: np.random.Generator) -> dict[str, Array]:

@@ -143,13 +143,16 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
         check()
     written.add_reported(builder)
     by_group = written.group_expressions(builder)
-    inputs = builder.inputs
+    inputs, reads = builder.inputs, builder.so_far().reads
     model = Model(
         inputs.sizes,
         inputs.labels,
         inputs.items,
         tuple(builder.steps),
-        tuple(builder.likelihoods),
+        tuple(
+            replace(x, has_lagged_response=inputs.has_lag_of(x.response.name, reads(*x.law.exprs)))
+            for x in builder.likelihoods
+        ),
         tuple(builder.factors),
         tuple(builder.outputs.values()),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -205,6 +206,23 @@ class Inputs:
         rules = tuple(dict.fromkeys([*entry.recipe.rules, *recipe.rules]))
         self._entries[name] = replace(entry, recipe=replace(entry.recipe, rules=rules))
         return Ref((axis.dim,), name)
+
+    def has_lag_of(self, response: str, read: Collection[str]) -> bool:
+        """Whether any of some inputs is made from a lag of the columns that a response is."""
+        vocabulary = self.columns.vocabulary
+
+        def sources(nodes: list[Node]) -> set[str]:
+            return {header for node in nodes for header in self.columns.sources(node)}
+
+        entries = [entry for name, entry in self._entries.items() if name in read]
+        nodes = [node for entry in entries for node in entry.recipe.nodes]
+        made_from = set[str]().union(*map(vocabulary.ancestors, nodes))
+        nodes += [vocabulary.formulas[name] for name in made_from & vocabulary.formulas.keys()]
+        for node in nodes:
+            nodes += [*node.children, *node.keywords.values()]
+        lagged = [lags.arguments(node)["x"] for node in nodes if node.is_call("lag")]
+        own = self._entries[response].recipe.nodes if lagged and response in self._entries else []
+        return bool(sources(lagged) & sources(own))
 
     def check(self, node: Node, axis: Axis, valid: Array, rule: str) -> None:
         self.columns.require(node, axis.rows, valid, rule)
