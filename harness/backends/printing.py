@@ -248,7 +248,9 @@ class Printer(ABC):
         text = form.format(
             *parts, all=self.listed(expr, parts), rows=sizes[0], columns=sizes[-1], inner=inner[-1]
         )
-        outside = re.sub(r"\(.*\)|\[.*\]", "", form)
+        outside = form
+        for _ in range(form.count("(") + form.count("[")):
+            outside = re.sub(r"[(\[][^()\[\]]*[)\]]", "", outside)
         return text, SUM if " + " in outside else PRODUCT if " " in outside else ATOM
 
     def listed(self, expr: Op, parts: list[str]) -> str:

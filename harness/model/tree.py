@@ -68,10 +68,10 @@ class Likelihood:
     law: Law
     # How many times each row counts.
     weight: Expr | None = None
-    # Whether some of the inputs that its law reads are made from earlier rows' responses.
-    has_lagged_response: bool = False
     # The factor of the weight that the user stated. The rest only masks rows.
     repeats: Ref | None = None
+    # Whether some of the inputs that its law reads are made from earlier rows' responses.
+    has_lagged_response: bool = False
 
     @property
     def exprs(self) -> tuple[Expr, ...]:

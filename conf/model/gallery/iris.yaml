@@ -6,4 +6,5 @@ parameters:
   sigma: exponential(1, by=[Sepal.Length, Sepal.Width, Petal.Length])
   Omega: lkj(1, by=[Sepal.Length, Sepal.Width, Petal.Length])
 likelihood:
-  Sepal.Length, Sepal.Width, Petal.Length: multivariate_normal(mu[Species], covariance(sigma, Omega))
+  Sepal.Length, Sepal.Width, Petal.Length:
+    multivariate_normal(mu[Species], covariance(sigma, Omega))

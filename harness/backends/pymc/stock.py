@@ -111,9 +111,15 @@ class StockRunner:
         chosen = Probe(None, values).only({name: math.prod(x) for name, x in shapes.items()})
         if chosen is None:
             return None
-        function = model.compile_fn(density, inputs=model.value_vars, on_unused_input="ignore")
-        points = [{k: np.reshape(x, shapes[k]) for k, x in p.items()} for p in chosen.each()]
-        return Densities(np.array([function(point) for point in points]), over=tuple(shapes))
+        # The value of an LKJCorr keeps part of its transform's name, so they go by position.
+        inputs = [model.rvs_to_values[model[name]] for name in shapes]
+        function = model.compile_fn(
+            density, inputs=inputs, on_unused_input="ignore", point_fn=False
+        )
+        points = [
+            [np.reshape(p[name], shape) for name, shape in shapes.items()] for p in chosen.each()
+        ]
+        return Densities(np.array([function(*point) for point in points]), over=tuple(shapes))
 
     def sample(self, plan: Plan) -> Batch:
         self._ends: list[dict[str, Array]] | None = None

@@ -9,7 +9,19 @@ from harness.backends.printing import ATOM, PRODUCT, Printer
 from harness.backends.python_printing import driver
 from harness.backends.stan import spellings
 from harness.model.dimensions import Dims
-from harness.model.expressions import Call, Expr, Number, Op, Product, Ref, Take, names_in, number
+from harness.model.evaluate import evaluate
+from harness.model.expressions import (
+    Call,
+    Expr,
+    Number,
+    Op,
+    Product,
+    Ref,
+    Take,
+    names_in,
+    number,
+    walk,
+)
 from harness.model.functions import is_tame
 from harness.model.routines import COUNT, FIRST, RESULT, ROUTINES, STEP, Routine
 from harness.model.tree import Definition, Input, Likelihood, Model, Parameter
@@ -154,6 +166,8 @@ draws = fit.stan_variables()""")
                 f"square({self.expr(a)})" if is_square else f"pow({self.expr(a)}, {self.expr(b)})",
                 ATOM,
             )
+        if expr.function == "divide" and all(isinstance(x, Number | Call) for x in walk(b)):
+            b = number(evaluate(b, {}))
         if expr.function == "divide" and isinstance(b, Number):
             # A real divisor rules out integer division.
             return f"{self.expr(a, PRODUCT)} / {b.value!r}", PRODUCT

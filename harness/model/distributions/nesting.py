@@ -157,11 +157,12 @@ def _everywhere(part: Distribution, support: Domain) -> Builder:
             bounds[0] if bounds else number(end) if np.isfinite(end) else None
             for bounds, end in zip(stated, (own.low, own.high), strict=True)
         )
-        inside = number(1)
-        for margin, bounds in zip((low and x - low, high and high - x), stated, strict=True):
-            if margin:
-                is_closed = own.closed or bounds
-                inside = inside * (1 - positive(-margin) if is_closed else positive(margin))
+        tests = [
+            1 - positive(-margin) if own.closed or bounds else positive(margin)
+            for margin, bounds in zip((low and x - low, high and high - x), stated, strict=True)
+            if margin
+        ]
+        inside = functools.reduce(Expr.__mul__, tests)
         safe = (low + high) / 2 if low and high else low + 1 if low else high - 1 if high else x
         safe = number(0) if own.whole else safe
         return part.density(inside * x + (1 - inside) * safe, *given) - _NEVER * (1 - inside)
