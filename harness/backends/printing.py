@@ -25,6 +25,7 @@ from harness.model.expressions import (
     call,
     number,
 )
+from harness.model.functions import FUNCTIONS
 from harness.model.law import Law
 from harness.model.names import unused
 from harness.model.routines import ROUTINES, Routine, T
@@ -210,6 +211,8 @@ class Printer(ABC):
             case Op():
                 return self.operation(expr)
         assert isinstance(expr, Call)
+        if plainly := FUNCTIONS[expr.function].plainly:
+            return self._node(plainly(*expr.arguments))
         return self.call(self._broadcasting(expr))
 
     def _broadcasting(self, expr: Call) -> Call:

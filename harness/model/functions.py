@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Array
-from harness.model.expressions import Call, Expr, Number, Op, Ref, walk
+from harness.model.expressions import Call, Expr, Number, Op, Ref, call, walk
 from harness.model.routines import COUNT, NODES, RESULT, ROUTINES, WEIGHTS, Routine, T
 
 type Slopes = Callable[[Array, Array], tuple[Any, Any]]
@@ -24,6 +24,8 @@ class Function:
     # For several arguments, given those and the value: the first derivative in each, and the
     # second in each pair. Arithmetic needs none.
     partials: Callable[..., tuple[Sequence[Any], Sequence[Sequence[Any]]]] | None = None
+    # How programs write it, if that keeps fewer digits where only a search would go.
+    plainly: Callable[..., Expr] | None = None
 
 
 def _softplus(x: Array) -> Array:
@@ -68,6 +70,30 @@ def _erf_slopes(x: Array, _: Array) -> tuple[Array, Array]:
 def _extreme_partials(x: Array, y: Array, value: Array) -> tuple[list[Array], list[list[float]]]:
     is_first = 1.0 * (value == x)
     return [is_first, 1 - is_first], [[0.0, 0.0], [0.0, 0.0]]
+
+
+# Past this start, a difference of log gammas is mostly rounding, and Stirling's series is exact.
+_STIRLING = 1e6
+
+
+def _log_rising(x: Array, start: Array) -> Array:
+    result = special.gammaln(x + start) - special.gammaln(start)
+    if not np.any(is_far := start > _STIRLING):
+        return np.asarray(result)
+    end = start + x
+    far = (start - 0.5) * np.log1p(x / start) + x * (np.log(end) - 1 - 1 / (12 * start * end))
+    return np.asarray(np.where(is_far, far, result))
+
+
+def _log_rising_partials(x: Array, start: Array, _: Array) -> tuple[list[Any], list[list[Any]]]:
+    end = start + x
+    first, second = special.digamma(end), special.zeta(2, end)
+    slope, bend = first - special.digamma(start), second - special.zeta(2, start)
+    if np.any(is_far := start > _STIRLING):
+        gap = x / start / end
+        slope = np.where(is_far, np.log1p(x / start) + gap / 2, slope)
+        bend = np.where(is_far, -gap * (1 + (1 / start + 1 / end) / 2), bend)
+    return [first, slope], [[second, second], [second, bend]]
 
 
 def _value(name: str, *arguments: Any) -> Any:
@@ -140,6 +166,12 @@ FUNCTIONS: dict[str, Function] = {
     "log1m_exp": Function(lambda x: np.log(-np.expm1(x)), _log1m_exp_slopes),
     "log_add_exp": Function(np.logaddexp, increasing=True, partials=_log_add_exp_partials),
     "lgamma": Function(special.gammaln, lambda x, y: (special.digamma(x), special.zeta(2, x))),
+    # The log of start * (start + 1) * ..., for x factors.
+    "log_rising": Function(
+        _log_rising,
+        partials=_log_rising_partials,
+        plainly=lambda x, start: call("lgamma", x + start) - call("lgamma", start),
+    ),
     # 1 where the argument is above 0, else 0. Every comparison is written with it.
     "positive": Function(
         lambda x: np.asarray(x > 0, dtype=float), lambda x, y: (0.0, None), increasing=True

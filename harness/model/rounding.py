@@ -51,6 +51,8 @@ def _operation(expr: Op, arguments: list[_Rounded], frame: Frame) -> _Rounded:
 
 
 def _rounded(expr: Expr, scope: Mapping[str, _Rounded], frame: Frame) -> _Rounded:
+    if isinstance(expr, Call) and (plainly := FUNCTIONS[expr.function].plainly):
+        expr = plainly(*expr.arguments)
     parts = [_rounded(operand, scope, frame) for operand in operands(expr)]
     match expr:
         case Ref(name=name) if name in scope:

@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.model.evaluate import constrain
+from harness.model.jets import Jet, View, apply
 from harness.optimize import funnel, search, structure
-from harness.optimize.stable import stabilised
+from harness.optimize.stable import for_sampling, stabilised
+from harness.optimize.tuning import prepare
 from tests.calibration import problems
 from tests.calibration.quadrature import axis, integrate
 from tests.support import BACKENDS, QUICK, ROOT, assert_mean, assert_sd, problem, rows
@@ -184,3 +187,25 @@ def test_a_narrow_peak_is_found_beside_a_broad_one(seed):
     # The narrow peak explains 14² * 2 of the squares for each 2² * 30 that the broad one does.
     assert found.exit_status == 0
     assert rows(found).loc["m", "mean"] == pytest.approx(narrow, abs=0.6)
+
+
+def test_rounding_at_a_huge_dispersion_is_not_a_mode():
+    rng = np.random.default_rng(1)
+    g, x = rng.integers(60, size=600), rng.normal(2, 1, 600)
+    y = rng.poisson(rng.gamma(5, np.exp(4 + 0.3 * x + rng.normal(0, 0.6, 60)[g]) / 5))
+    frame = {"y": y, "x": x, "g": g}
+    model = for_sampling(
+        problem(frame, formula="y ~ x + (1 | g)", family="negative_binomial").model
+    )
+    tuning = prepare(model, rng, True)
+    found = [constrain(tuning.model, peak.gaussian.mean)["dispersion"][0] for peak in tuning.peaks]
+    assert 3 < min(found) <= max(found) < 8
+
+
+def test_the_rising_factorial_keeps_its_digits():
+    start = 10.0 ** np.arange(-3, 19)
+    factors, view = start[:, None] + np.arange(7), View("start", True)
+    jet = apply("log_rising", 7.0, Jet(start, {view: 1.0}, {}))
+    assert jet.value == pytest.approx(np.log(factors).sum(axis=1), rel=1e-9)
+    assert jet.first[view] == pytest.approx((1 / factors).sum(axis=1), rel=1e-8, abs=0)
+    assert jet.second[view, view] == pytest.approx(-(factors**-2).sum(axis=1), rel=1e-8, abs=0)

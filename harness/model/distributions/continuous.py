@@ -35,7 +35,7 @@ def _normal(x: Expr, loc: Expr | None, scale: Expr) -> Expr:
 
 
 def _student_t(x: Expr, df: Expr, scale: Expr) -> Expr:
-    constant = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * (log(df) + LOG_PI) - log(scale)
+    constant = call("log_rising", 0.5, df / 2) - 0.5 * (log(df) + LOG_PI) - log(scale)
     return constant - (df + 1) / 2 * log1p((x / scale) ** 2 / df)
 
 

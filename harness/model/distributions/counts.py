@@ -41,7 +41,7 @@ def _choose(n: Expr, x: Expr) -> Expr:
 
 
 def _rising(x: Expr, start: Expr) -> Expr:
-    return lgamma(x + start) - lgamma(start)
+    return call("log_rising", x, start)
 
 
 def _negative_binomial_draw(rng: np.random.Generator, mean: Any, dispersion: Any, size: Any) -> Any:
