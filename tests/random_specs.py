@@ -39,6 +39,10 @@ LINKS = {
     "p": [("exp({})", np.exp), ("0.5 + ({}) ** 2", lambda x: 0.5 + x**2)],
     "r": [("{}", lambda x: x), ("-abs({}) / 2", lambda x: -np.abs(x) / 2)],
 }
+WRAPPED = [
+    *(f"{wrapper}/{name}" for wrapper in ("zero_inflated", "hurdle") for name in DISCRETE[1:]),
+    *(f"hurdle/{name}" for name in ("gamma", "lognormal", "weibull", "beta")),
+]
 ROWS, LEVELS = 12, 3
 
 
@@ -126,6 +130,7 @@ class RandomSpec:
         return text.format(f"u[g] + {slope} * x"), lambda v: inverse(v["u"][g] + v[slope] * x)
 
     def _likelihood(self, response, wish):
+        wrapper, _, wish = wish.rpartition("/")
         name, _, link = wish.partition(":")
         kinds, trials = SCIPY[name][0], self.frame["n"].to_numpy()
         main = next(kinds.index(kind) for kind in "rup" if kind in kinds)
@@ -143,13 +148,24 @@ class RandomSpec:
         self.frame[response] = y = (
             np.round(y * (1 if name == "bernoulli" else trials)) if name in DISCRETE else y
         )
-        first = int(self.rng.integers(3))
-        self.config["likelihood"][response] = (
-            f"{name}({', '.join(text for text, _ in parts)}, where=row >= {first})"
-        )
-        self.terms.append(
-            lambda v: log_pdf(name, y, *(value(v) for _, value in parts))[first:].sum()
-        )
+        first, law = int(self.rng.integers(3)), f"{name}({', '.join(text for text, _ in parts)}"
+        if wrapper:
+            share_text, share = self._predictor("u", None)
+            law = f"{wrapper}({law}), {share_text}"
+            self.frame[response] = y = y * (np.arange(ROWS) % 3 > 0)
+        self.config["likelihood"][response] = f"{law}, where=row >= {first})"
+
+        def term(v):
+            arguments = [value(v) for _, value in parts]
+            each = log_pdf(name, y, *arguments)
+            if wrapper:
+                zero = np.exp(log_pdf(name, 0, *arguments)) if name in DISCRETE else 0
+                is_hurdle, p = wrapper == "hurdle", share(v)
+                above = np.log1p(-p) + each - np.log1p(-zero * is_hurdle)
+                each = np.where(y > 0, above, np.log(p + (1 - p) * zero * (not is_hurdle)))
+            return each[first:].sum()
+
+        self.terms.append(term)
 
     def log_density(self, values):
         values = {name: np.squeeze(x) for name, x in values.items()}
@@ -165,7 +181,9 @@ def small(seed):
         "truncated_cauchy",
         "truncated_exponential",
     ]
-    return RandomSpec(seed, rng.choice(priors, 3).tolist(), rng.choice(list(SCIPY), 2).tolist())
+    return RandomSpec(
+        seed, rng.choice(priors, 3).tolist(), rng.choice([*SCIPY, *WRAPPED], 2).tolist()
+    )
 
 
 def whole_language(seed):
@@ -179,4 +197,6 @@ def whole_language(seed):
         "truncated_lognormal",
     ]
     links = [f"{name}:{i}" for name in DISCRETE for i in range(len(LINKS[SCIPY[name][0][-1]]))]
-    return RandomSpec(seed, priors, [*links, "normal:0", "student_t", "gamma"])
+    return RandomSpec(
+        seed, priors, [*links, "normal:0", "student_t", "gamma", WRAPPED[seed % len(WRAPPED)]]
+    )

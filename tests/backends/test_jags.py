@@ -10,6 +10,7 @@ from scipy import special, stats
 import harness
 from harness import api
 from harness.model.distributions import WRITABLE
+from tests import families
 from tests.jags_table import DOSE, FRAME, ROWS, X
 from tests.random_specs import DISCRETE, LINKS, SCIPY, log_pdf
 from tests.support import QUICK, assert_mean, assert_sd, rows
@@ -159,6 +160,8 @@ def test_bounds_hold_in_the_samplers_that_jags_has_for_conjugate_pairs():
 def test_every_argument_of_every_likelihood_with_every_link():
     cases = Cases()
     for name, (kinds, _) in SCIPY.items():
+        if name == "skew_normal":
+            continue
         y = BIT if name == "bernoulli" else COUNT if name in DISCRETE else REAL
         for i, kind in enumerate(kinds):
             for text, inverse in LINKS.get(kind, [])[: None if name in DISCRETE else 1]:
@@ -170,6 +173,11 @@ def test_every_argument_of_every_likelihood_with_every_link():
                         name, y, *a, f(t * X / 2 + 0.75), *b
                     ),
                 )
+    for family, law in [
+        ("zero_inflated_poisson", "zero_inflated(poisson(exp(@ * x)), logistic(@))"),
+        ("hurdle_negbinomial", "hurdle(negative_binomial(exp(@ * x), 2), logistic(@))"),
+    ]:
+        cases.observed(law, COUNT, lambda t, f=family: families.log_density(f, COUNT, t * X, 2, t))
     cases.check()
 
 

@@ -17,7 +17,7 @@ from harness.model.simulate import draw
 from harness.optimize.stable import for_sampling, stabilised
 from harness.spec.families import FAMILIES
 from tests import families
-from tests.support import BACKENDS, densities, loaded, problem
+from tests.support import densities, loaded, problem
 
 _INNER = {
     "gamma": "gamma_mean(exp({eta}), k)",
@@ -40,8 +40,7 @@ def _response(family):
     return y * ZEROS if wrapper else y
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_every_family_in_every_backend_with_its_predictors_at_40(monkeypatch):
+def assert_exact_with_predictors_at_40(backends, monkeypatch):
     """Side by side in one model. Each has two parameters, and is moved far out in its turn."""
     for law in (x for x in vars(by_mean).values() if hasattr(x, "same_as")):
         monkeypatch.setitem(WRITABLE, law.name, law)
@@ -64,12 +63,7 @@ def test_every_family_in_every_backend_with_its_predictors_at_40(monkeypatch):
         if any(f"{name} " in law or f"{name})" in law for law in likelihood.values())
     }
     config = {"parameters": parameters | {"k": "uniform(1, 2)"}, "likelihood": likelihood}
-    job = loaded(
-        config,
-        frame,
-        {name: {"engine": "stanli"} if name == "stan" else {} for name in BACKENDS},
-        sampler="stock",
-    )
+    job = loaded(config, frame, backends, sampler="stock")
     model = job.live[0].model
     names, far = list(model.slices), [np.full(model.dimension, 0.2)]
     for i in range(len(cases)):
@@ -90,7 +84,8 @@ def test_every_family_in_every_backend_with_its_predictors_at_40(monkeypatch):
         return total
 
     wanted = np.array([expected(point) for point in points])
-    slopes = np.array([Derivatives(model).at(point)[1] for point in points])
+    derivatives = Derivatives(model)
+    slopes = np.array([derivatives.at(point)[1] for point in points])
     assert np.isfinite(wanted).all()
     assert log_posterior(model, points) == pytest.approx(wanted, rel=1e-10)
     for contender in job.live:
@@ -99,6 +94,11 @@ def test_every_family_in_every_backend_with_its_predictors_at_40(monkeypatch):
         assert moved == pytest.approx(wanted - wanted[0], rel=1e-9, abs=1e-7), contender.name
         if found.gradient is not None:
             assert found.gradient == pytest.approx(slopes, rel=1e-7, abs=1e-6), contender.name
+
+
+def test_every_family_with_its_predictors_at_40(monkeypatch):
+    """The backends that take long to compile it are in the gallery's tier."""
+    assert_exact_with_predictors_at_40({"stan": {"engine": "stanli"}, "emcee": {}}, monkeypatch)
 
 
 def _law(family, *arguments):

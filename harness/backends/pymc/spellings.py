@@ -50,7 +50,6 @@ DISTRIBUTIONS = {
     "multivariate_normal_cholesky": "MvNormal(mu={loc}, chol={root})",
     "bernoulli": "Bernoulli(p={p})",
     "binomial": "Binomial(n={n}, p={p})",
-    "beta_binomial": "BetaBinomial(n={n}, alpha={a}, beta={b})",
     "poisson": "Poisson(mu={mean})",
     "negative_binomial": "NegativeBinomial(mu={mean}, alpha={dispersion})",
     "bernoulli_logit": "Bernoulli(logit_p={eta})",

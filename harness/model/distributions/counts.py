@@ -49,7 +49,8 @@ def _negative_binomial_draw(rng: np.random.Generator, mean: Any, dispersion: Any
 
 
 def _beta_ratio(x: Expr, n: Expr, a: Expr, b: Expr) -> Expr:
-    return _rising(x, a) + _rising(n - x, b) - _rising(n, a + b)
+    # The abs keeps a compiler from adding b to n first, which would lose a tiny b.
+    return _rising(x, a) + _rising(call("abs", n - x), b) - _rising(n, a + b)
 
 
 def _logit_kernel(x: Expr, n: Expr, eta: Expr) -> Expr:
