@@ -182,6 +182,7 @@ def reference(
 ) -> tuple[Array, Array, Reference]:
     """Return the same points in the tuning's layout and the plain one, and the density there."""
     model, derivatives = tuning.model, Derivatives(tuning.model)
+    original, earlier = tuning.rewrite.original, tuning.rewrite.earlier
     with np.errstate(all="ignore"):
         points, is_far, moves = probe_points(tuning, rng)
         scope = constrain(model, points)
@@ -189,7 +190,9 @@ def reference(
         plain_points = unconstrain(plain, values)
         bare = np.array([log_posterior(plain, point, jacobian=False) for point in plain_points])
         plain_jacobians = np.array([_log_jacobian(plain, plain, point) for point in plain_points])
-        jacobians = np.array([_log_jacobian(plain, model, point) for point in points])
+        jacobians = np.array([_log_jacobian(original, model, point) for point in points])
+        if earlier:
+            jacobians += [earlier.log_jacobian(constrain(model, point)) for point in points]
         gradient = np.array([derivatives.at(point, curved=False)[1] for point in points])
     # The libraries' special functions are accurate to this.
     tolerance = 1e-7 + 1e-9 * np.abs(bare - bare[0])
@@ -206,7 +209,8 @@ def reference(
     # A marginal sd would magnify the error wherever parameters are closely correlated.
     widest = np.sqrt(tuning.gaussians[0].variances()) if tuning.gaussians else 1.0
     scale = 1 / np.maximum(np.sqrt(np.mean(gradient[_NEAR_POINTS] ** 2, axis=0)), 1 / widest)
-    own = dict(zip(model.slices, plain.slices, strict=True))
+    replaced = earlier.replaced if earlier else {}
+    own = dict(zip(model.slices, (replaced.get(x, x) for x in original.slices), strict=True))
     moved = [own.get(name, "") for name in moves]
     expected = Reference(
         bare,

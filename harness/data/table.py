@@ -147,13 +147,10 @@ class Table:
         return bool(getattr(self._series(name).dtype, "ordered", False))
 
     def has_order(self, name: str) -> bool:
-        """Whether a column's labels are numbers, or come in an order that its file gives."""
-        dtype = self._series(name).dtype
-        if not isinstance(dtype, pd.CategoricalDtype):
-            return not self.is_categorical(name)
-        levels = list(self.labels(name).levels)
-        is_alphabetical = levels in (sorted(levels), sorted(levels, key=str.casefold))
-        return bool(dtype.ordered or dtype.categories.dtype.kind in "iuf" or not is_alphabetical)
+        """Whether a column is ordered, or its labels are rising numbers."""
+        if self.is_ordered(name) or not self.is_categorical(name):
+            return True
+        return pd.to_numeric(pd.Series(self.labels(name).levels), "coerce").is_monotonic_increasing
 
     def yes_no(self, name: str) -> tuple[str, str] | None:
         """Return the labels of no and of yes, if a column is logical or spells the two."""

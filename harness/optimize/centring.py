@@ -12,6 +12,7 @@ from harness.arrays import Array
 from harness.model.evaluate import constrain, evaluate, unconstrain
 from harness.model.expressions import Call, Expr, Product, Ref, number, walk
 from harness.model.tree import Definition, Input, Model, Parameter
+from harness.optimize.conditioning import Conditioned
 
 
 def effects(model: Model) -> list[Parameter]:
@@ -35,10 +36,12 @@ class Recentred:
     # Each new parameter, in terms of the original ones.
     inverses: dict[str, Expr]
     weights: dict[str, float]
+    # The rewrite that made `original`, if one did. `moved` then starts from before it.
+    earlier: Conditioned | None = None
 
     def moved(self, points: Array) -> Array:
         """Map points of the original model's layout to this one's."""
-        scope = constrain(self.original, points)
+        scope = constrain(self.original, self.earlier.moved(points) if self.earlier else points)
         scope |= self.model.data
         raws = {name: evaluate(expr, scope) for name, expr in self.inverses.items()}
         return unconstrain(self.model, {**{n: scope[n] for n in self.original.slices}, **raws})

@@ -153,11 +153,15 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
             bases = []
 
 
-def find_modes(model: Model, rng: np.random.Generator) -> list[Mode]:
-    """Return the distinct modes that can be found, the heaviest first."""
+def find_modes(model: Model, rng: np.random.Generator, starts: Array | None = None) -> list[Mode]:
+    """Return the distinct modes that can be found, the heaviest first. `starts` lead to all."""
     landscape = Landscape(model, structure.coordinates(model, structure.scales(model)))
     if len(landscape.derivatives.partition.shared) > MAX_SHARED:
         return []
+    if starts is not None:
+        landscape.explore(starts)
+        if landscape.modes:
+            return landscape.modes
     landscape.explore(central_point(model, rng)[None])
     if not landscape.modes:
         count = int(np.clip(10 * WORK / landscape.derivatives.work, FEWEST_STARTS, MOST_STARTS))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from harness.model.evaluate import constrain, evaluate, log_posterior
 from harness.model.tree import Model
 from harness.optimize import centring, search, structure
 from harness.optimize.collapse import collapsed
+from harness.optimize.conditioning import conditioned
 from harness.optimize.gaussian import Gaussian
 from harness.optimize.improper import endless_tail
 from harness.optimize.preconditioning import moved_gaussian, precondition
@@ -112,7 +113,9 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool, collapse: boo
     started = time.perf_counter()
     with np.errstate(all="ignore"):
         model = collapsed(model) if rewrite and collapse else model
-        modes = search.find_modes(model, rng)
+        if earlier := conditioned(model, rng) if rewrite else None:
+            model = earlier.model
+        modes = search.find_modes(model, rng, earlier.starts if earlier else None)
         independent = np.empty((0, model.dimension))
         if not modes:
             independent = search.dispersed_points(model, DISPERSED_STARTS, rng)
@@ -133,6 +136,7 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool, collapse: boo
         ]
         misfit = np.inf if any(peak.matters for peak in peaks[1:]) else misfit
         independent = independent if modes else moved.moved(independent)
+    moved = replace(moved, earlier=earlier)
     return Tuning(moved, peaks, independent, preconditioner, misfit, time.perf_counter() - started)
 
 
