@@ -95,7 +95,7 @@ class Conditioned:
         before = constrain(self.original, points)
         scope = Scope(self.model, {name: before[name] for name in self.original.slices})
         raws = {name: evaluate(expr, scope) for name, expr in self.inverses.items()}
-        return unconstrain(self.model, {x: raws.get(x, scope.get(x)) for x in self.model.slices})
+        return unconstrain(self.model, scope | raws)
 
     def log_jacobian(self, scope: Scope) -> float:
         """Measure that of the map to the original values at one point, to check the factors by."""
