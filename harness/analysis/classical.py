@@ -6,16 +6,17 @@ import contextlib
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from harness.analysis.predictor import Predictor
-from harness.analysis.rows import response_of, restricted, trials_of
+from harness.analysis.rows import response_of, restricted, trials_of, weights_of
 from harness.arrays import Array, Values
 from harness.formats.findings import AtMaximum, WaldTest
+from harness.model import weighted
 from harness.model.derivatives import Derivatives
 from harness.model.dimensions import along
 from harness.model.distributions import WRITABLE
@@ -48,7 +49,7 @@ class Estimate:
     axes: Array
     inflation: Array
     statistics: dict[str, float]
-    residual_degrees: int
+    residual_degrees: float
     # The family's further parameters, which follow the coefficients, on the scales of these links.
     others: Mapping[str, Link] = field(default_factory=dict)
 
@@ -107,14 +108,19 @@ def applies(problem: Problem) -> bool:
         return False
     family, likelihood = FAMILIES[str(problem.family)], model.likelihoods[0]
     law, names = likelihood.law, _coefficients(problem)
-    if law.distribution is not family.distribution or not law.is_plain or likelihood.weight:
+    inner = law.uncensored().distribution
+    if family.distribution not in (inner, *inner.parts * bool(inner.having("lowest", "highest"))):
         return False
     sources = [o.source for o in model.outputs if o.name in names and isinstance(o.source, Expr)]
     return (
         len(eta.dims) == 1
         and law.named.get(family.mean) == LINKS[str(problem.link)].inverse(eta)
         and model.parameters_in(eta) <= model.parameters_in(*sources)
-        and all(law.named[key] in (p.ref for p in model.parameters) for key in family.others)
+        and all(
+            law.named[key] in (p.ref for p in model.parameters)
+            or not model.parameters_in(law.named[key])
+            for key in family.others
+        )
     )
 
 
@@ -127,7 +133,11 @@ class _Glm:
         self.others = {
             getattr(arguments[key], "name", ""): LINKS[other.link.replace("logm1", "log")]
             for key, other in FAMILIES[str(problem.family)].others.items()
+            if model.parameters_in(arguments[key])
         }
+        # A truncation's normaliser must be part of each row's term.
+        first = model.likelihoods[0]
+        model = replace(model, likelihoods=(replace(first, law=first.law.folded()),), factors=())
         # In a GLM, the further parameters are orthogonal to the coefficients, and R holds them.
         self.is_joint = not model.likelihoods[0].law.distribution.is_glm
         model = stabilised(model)
@@ -203,9 +213,11 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
             *(c.values(problem.columns, rows) for c in problem.terms.values()),
         ]
     )
-    count, width = design.shape
+    weights = weights_of(model)
+    count, width = weights.sum(), design.shape[1]
+    count = int(count) if count.is_integer() else count
     start = np.array([draws[f"output {name}"].mean() for name in names])
-    if count <= width:
+    if count <= width or len(design) < width:
         return None
     offset, triangle = eta[is_exposed] - design @ start, np.linalg.qr(design, mode="r")
     if (np.abs(triangle.diagonal()) <= _ALIASED * np.linalg.norm(triangle, axis=0)).any():
@@ -232,21 +244,23 @@ def maximum_likelihood(problem: Problem, predictor: Predictor, draws: Values) ->
     error, size = np.linalg.norm(basis @ root[:width], axis=1).max(), np.abs(scope[glm.eta]).max()
     if problem.link != "identity" and error > 1e3 * (1 + size):
         return None
-    inflation = (whitened := scores @ root).T @ whitened * count / (count - width)
+    inflation = ((whitened := scores @ root).T / weights) @ whitened * count / (count - width)
     residuals, free = response_of(model) - fitted, width + len(glm.others)
     statistics: dict[str, Any] = {
         "rows": count,
         "log likelihood": log_lik,
         "AIC": 2 * free - 2 * log_lik,
         "BIC": np.log(count) * free - 2 * log_lik,
-        "RMSE": np.sqrt(np.mean(residuals**2)),
     }
+    average = partial(weighted.mean, weights=weights)
+    if distribution.nesting != "censored":
+        statistics["RMSE"] = np.sqrt(average(residuals**2))
     if distribution.is_gaussian:
-        statistics["R²"] = 1 - np.mean(residuals**2) / np.mean(
-            (y - y.mean() * bool(intercept)) ** 2
+        statistics["R²"] = 1 - average(residuals**2) / average(
+            (y - average(y) * bool(intercept)) ** 2
         )
         if set(np.unique(y)) <= {0, 1}:
-            statistics["share outside [0, 1]"] = np.mean((fitted < 0) | (fitted > 1))
+            statistics["share outside [0, 1]"] = average((fitted < 0) | (fitted > 1))
     elif distribution.support.whole:
         null_lik = np.nan
         if intercept:

@@ -66,7 +66,10 @@ def partial_effects(predictor: Predictor, name: str, place: str) -> Iterator[Qua
                 yield Quantity(kind, label, ({name: levels[0]}, {name: level}), at_average)
         else:
             seen = variables.observed(name)
-            x, h = np.nanmean(seen) if at_average else variables.numeric[name], _half_step(seen)
+            x, h = (
+                variables.average(seen) if at_average else variables.numeric[name],
+                _half_step(seen),
+            )
             yield Quantity(kind, name, ({name: x - h}, {name: x + h}), at_average, 2 * h)
 
 

@@ -11,12 +11,12 @@ from harness.analysis import joint
 from harness.analysis.draws import count_of, defined, in_parts, widest
 from harness.analysis.pareto import smoothed
 from harness.analysis.priors import log_priors, walls
-from harness.analysis.rows import alone, looks_back, reads_other_rows, restricted, row_count
+from harness.analysis.rows import alone, looks_back, reads_other_rows, restricted, row_count, weights_of
 from harness.arrays import Array, Values
 from harness.formats.findings import LeaveOneOut, QuantitySensitivity, Sensitivity
 from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows
-from harness.model.expressions import names_in
-from harness.model.tree import Model
+from harness.model.expressions import Ref, names_in
+from harness.model.tree import Likelihood, Model
 
 # Kallioinen, Paananen, Bürkner and Vehtari (2023): the powers, and the level that matters.
 POWERS, THRESHOLD = (0.99, 1.01), 0.05
@@ -171,12 +171,25 @@ def _log_sum(logs: Array) -> Array:
     return np.asarray(top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
 
 
+def _as_seen(likelihood: Likelihood) -> list[str]:
+    """Return the inputs that say what was observed: the response, any censoring, any weights."""
+    law = likelihood.law
+    censoring = law.arguments[len(law.uncensored().arguments) :]
+    return [
+        x.name for x in (likelihood.response, *censoring, likelihood.repeats) if isinstance(x, Ref)
+    ]
+
+
 def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
     singles = [alone(model, likelihood) for likelihood in model.likelihoods]
     limit, parts, unreliable = max_pareto_k(count_of(draws)), [], 0
     log_count = math.log(count_of(draws))
-    for pointwise in (part for single in singles for part in _pointwise(single, draws)):
-        log_weights, k = smoothed(-pointwise)
+    repeats, done = np.concatenate([[], *map(weights_of, singles)]), 0
+    for whole in (part for single in singles for part in _pointwise(single, draws)):
+        # Of a row that stands for several cases, one is left out.
+        own = repeats[done : (done := done + len(whole)), None]
+        log_weights, k = smoothed(-whole / np.maximum(own, 1))
+        pointwise = whole / own
         unreliable += int((~((k <= limit) | (np.ptp(pointwise, axis=1) < _FLAT))).sum())
         parts.append([_log_sum(log_weights + pointwise), _log_sum(pointwise - log_count)])
     elpd, within = np.concatenate([np.empty((2, 0)), *parts], axis=1)
@@ -184,14 +197,14 @@ def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
     outcomes = [
         (
             item.law.distribution.support.whole,
-            single.data[item.response.name].astype(float).tobytes(),
+            *(single.data[name].astype(float).tobytes() for name in _as_seen(item)),
         )
         for single, item in zip(singles, model.likelihoods, strict=True)
     ]
-    return {
-        "elpd": elpd.sum(),
-        "error": float(np.linalg.norm(elpd - elpd.sum() / max(len(elpd), 1))),
-        "effective_parameters": (within - elpd).sum(),
+    found: LeaveOneOut = {
+        "elpd": repeats @ elpd,
+        "error": math.sqrt(repeats @ (elpd - repeats @ elpd / (repeats.sum() or 1)) ** 2),
+        "effective_parameters": repeats @ (within - elpd),
         "draws": count_of(draws),
         "max_pareto_k": limit,
         "unreliable_rows": unreliable,
@@ -199,3 +212,6 @@ def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
         "one_step_ahead": any(map(looks_back, singles)),
         "outcomes": hashlib.sha256(repr(outcomes).encode()).hexdigest(),
     }
+    if (repeats != 1).any():
+        found["weights"] = repeats.tolist()
+    return found

@@ -8,12 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from harness.analysis import category_checks, joint
+from harness.analysis import category_checks, censoring, joint
 from harness.analysis.draws import affordable, band_of, count_of, describe, summary_of, widest
 from harness.analysis.predictor import Predictor
-from harness.analysis.rows import looks_back, response_of, restricted, row_count, trials_of
+from harness.analysis.rows import looks_back, response_of, restricted, row_count, trials_of, weights_of
 from harness.arrays import Array, Values
 from harness.formats.findings import Fitted, PosteriorPredictive, PredictiveCheck, PriorPredictive
+from harness.model import weighted
 from harness.model.distributions import BINARY, Distribution
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Ref
@@ -30,7 +31,8 @@ _ZEROS = "share of zeros"
 
 
 def _arguments(model: Model, scope: Scope) -> dict[str, Array]:
-    return {name: evaluate(expr, scope) for name, expr in model.likelihoods[0].law.named.items()}
+    law = model.likelihoods[0].law.uncensored()
+    return {name: evaluate(expr, scope) for name, expr in law.named.items()}
 
 
 def _simulate(
@@ -38,7 +40,8 @@ def _simulate(
 ) -> Array:
     """Return simulated responses, as shares if they are out of trials."""
     scope.update({f" {name}": x for name, x in arguments.items()})
-    law = replace(model.likelihoods[0].law, arguments=tuple(Ref((), f" {x}") for x in arguments))
+    law = model.likelihoods[0].law.uncensored()
+    law = replace(law, arguments=tuple(Ref((), f" {x}") for x in arguments))
     return np.asarray(draw(law, scope, (count, row_count(model)), rng) / trials_of(model))
 
 
@@ -67,14 +70,18 @@ def prior_predictive(whole: Model, rng: np.random.Generator) -> PriorPredictive 
             for name, x in _arguments(model, scope).items()
         }
         simulated = _simulate(model, scope, arguments, count, rng)
-    finite = simulated[np.isfinite(simulated)]
-    if finite.size < simulated.size / 2:
+    if (is_finite := np.isfinite(simulated)).mean() < 0.5:
         return None
+    weights = np.broadcast_to(weights_of(model), np.moveaxis(simulated, 1, -1).shape)
+    weights = np.moveaxis(weights, -1, 1)[is_finite]
+    observed = None
+    if not (is_binary or censoring.is_censored(whole).any()):
+        observed = weighted.quantiles(response_of(whole), PROBABILITIES, weights_of(whole)).tolist()
     return {
         "response": f"probability of {likelihood.response.name}" if is_binary else _name(model),
         "probabilities": PROBABILITIES.tolist(),
-        "simulated": np.quantile(finite, PROBABILITIES).tolist(),
-        "observed": None if is_binary else np.quantile(response_of(whole), PROBABILITIES).tolist(),
+        "simulated": weighted.quantiles(simulated[is_finite], PROBABILITIES, weights).tolist(),
+        "observed": observed,
     }
 
 
@@ -84,16 +91,21 @@ def _name(model: Model) -> str:
     return f"{likelihood.response.name} / {trials}" if trials else likelihood.response.name
 
 
-def _statistics(law: Distribution, centre: Array, precision: Array, y: Array) -> dict[str, Array]:
+def _statistics(law: Distribution, centre: Array, precision: Array, weights: Array, y: Array) -> dict[str, Array]:
     """Return each statistic of responses. A residual is measured from its own draw's fit."""
     squares = ((np.log(y) if law.is_logarithmic else y) - centre) ** 2 * precision
-    found = {"mean": y.mean(axis=-1)}
-    overall = {"squared standardised residuals": squares.mean(axis=-1)}
+    found = {"mean": weighted.mean(y, weights)}
+    overall = {"squared standardised residuals": weighted.mean(squares, weights)}
     if law.support is BINARY:
         return found | overall
-    found |= {"sd": y.std(axis=-1), "lowest": y.min(axis=-1), "highest": y.max(axis=-1)}
+    found["sd"] = weighted.sd(y, weights)
     if law.support.whole or law.has_atom:
-        found[_ZEROS] = (y == 0).mean(axis=-1)
+        found[_ZEROS] = weighted.mean(y == 0, weights)
+    # A row may stand for several cases or be one that counts for more, and the extremes of the two
+    # differ. With one simulated value for each row, averages are safe either way.
+    if (weights != 1).any():
+        return found | overall
+    found |= {"lowest": y.min(axis=-1), "highest": y.max(axis=-1)}
     return found | overall | {"largest standardised residual": np.sqrt(squares.max(axis=-1))}
 
 
@@ -104,7 +116,7 @@ def _checked(model: Model, actuals: Values, replicates: Values) -> PosteriorPred
         if looks_back(model) and "residual" not in name:
             continue
         replicated = replicates[name]
-        if name == _ZEROS and not (actual or replicated.any()):
+        if name == _ZEROS and not (actual.any() or replicated.any()):
             continue
         # Shares that tie can differ by the order in which they were added.
         ties = np.isclose(replicated, actual, rtol=1e-13, atol=0)
@@ -135,13 +147,14 @@ def posterior_predictive(
         joint.replicates(model, draws, rng) if joint.ties_rows(model.likelihoods[0]) else None
     )
     model = joint.marginal(model)
-    scope, observed = Scope(model, draws), response_of(model)
-    law, arguments = model.likelihoods[0].law.distribution, _arguments(model, scope)
+    scope, weights = Scope(model, draws), weights_of(model)
+    observed = censoring.completed(model, scope, count_of(draws), rng)
+    law, arguments = model.likelihoods[0].law.uncensored().distribution, _arguments(model, scope)
     simulated = _simulate(model, scope, arguments, count_of(draws), rng)
     simulated = simulated if together is None else together
     # Any function of the arguments keeps a check valid, so a truncated law uses its parent's.
     centre, unit = law.standard(*arguments.values()) if law.standard else (np.zeros(1), np.ones(1))
-    statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2)
+    statistics = partial(_statistics, law, centre, 1 / np.where(unit, unit, np.inf) ** 2, weights)
     # A truncation may keep too little to draw from. Whether it does is no matter of the response,
     # so to put the observed value there leaves every check valid.
     undrawn = np.isnan(simulated)
@@ -152,10 +165,13 @@ def posterior_predictive(
     drawn = np.flatnonzero(~undrawn.any(axis=0))
     if len(drawn) and not _is_binary(model):
         rows = drawn[np.unique(np.linspace(0, len(drawn) - 1, 5000).astype(int))]
-        intervals, seen = describe(simulated[:, rows]), observed[rows]
-        result["coverage"] = np.mean((intervals["low"] <= seen) & (seen <= intervals["high"]))
-        step = -(-len(rows) // MAX_ROWS_SHOWN)
-        result["rows"] = {"observed": seen[::step].tolist(), **band_of(simulated[:, rows[::step]])}
+        intervals, seen = describe(simulated[:, rows]), observed[..., rows]
+        is_inside = (intervals["low"] <= seen) & (seen <= intervals["high"])
+        result["coverage"] = np.mean(weighted.mean(is_inside, weights[rows]))
+        if len(rows := rows[~censoring.is_censored(model)[rows]]):
+            rows = rows[:: -(-len(rows) // MAX_ROWS_SHOWN)]
+            shown = response_of(model)[rows].tolist()
+            result["rows"] = {"observed": shown, **band_of(simulated[:, rows])}
     return result
 
 
@@ -166,10 +182,10 @@ def fitted_histogram(predictor: Predictor, draws: Values) -> Fitted | None:
         return None
     fitted = np.broadcast_to(predictor.fitted(draws).mean(axis=0), y.shape)
     edges = np.linspace(min(0, fitted.min()), max(1, fitted.max()), 41)
-    name = predictor.likelihood.response.name
+    name, weights = predictor.likelihood.response.name, weights_of(predictor.model)
     return {
         "edges": edges.tolist(),
         "counts": {
-            f"{name} = {k}": np.histogram(fitted[y == k], edges)[0].tolist() for k in (0, 1)
+            f"{name} = {k}": np.histogram(fitted[y == k], edges, weights=weights[y == k])[0].tolist() for k in (0, 1)
         },
     }

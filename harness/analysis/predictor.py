@@ -20,6 +20,7 @@ from harness.analysis.variables import Variables
 from harness.arrays import Array, Values
 from harness.data.cells import TRUTH
 from harness.errors import InputError, listed
+from harness.model import weighted
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Expr
 from harness.model.tree import Model, Parameter
@@ -119,13 +120,16 @@ class Predictor:
             for name, entry in entries
             if name in self._reads and entry.dim not in design.groups
         }
-        weights = np.ones(rows.sum())
+        weights = self.variables.weights
         if at_average:
             indexes = {n: x for n, x in inputs.items() if self.model.inputs[n].kind == "index"}
-            inputs = {n: x.mean(axis=0, keepdims=True) for n, x in inputs.items()}
+            inputs = {n: weighted.mean(x.T, weights)[None] for n, x in inputs.items()}
             weights = np.ones(1)
             if indexes:
-                cells = pd.DataFrame(indexes).value_counts(sort=False)
+                cells = pd.Series(
+                    self.variables.weights, pd.MultiIndex.from_frame(pd.DataFrame(indexes))
+                )
+                cells = cells.groupby(list(indexes)).sum()
                 inputs |= {n: cells.index.get_level_values(n).to_numpy() for n in indexes}
                 weights = cells.to_numpy()
         own = [n for n, entry in entries if n in self._upstream and entry.dim in design.groups]
@@ -134,7 +138,7 @@ class Predictor:
         inputs |= by_level
         if at_average and not self.names_a_group(setting):
             for name in filter(lambda n: not self.model.inputs[n].target, own):
-                mean = np.nanmean(design.by_row(name, changed, rows))
+                mean = self.variables.average(design.by_row(name, changed, rows))
                 inputs[name] = np.full(len(by_level[name]), mean)
                 if not self._stuck({name: inputs[name]}):
                     by_level[name] = inputs[name]

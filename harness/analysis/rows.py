@@ -23,11 +23,10 @@ def restricted(model: Model, rows: Array | slice) -> Model:
 
 
 def with_trials(model: Model, likelihood: Likelihood) -> Array | slice:
-    """Return the rows that observed something: a binomial row with no trials did not."""
-    trials = likelihood.law.first("trials")
-    if trials is None or (counts := evaluate(trials, model.data)).all():
-        return slice(None)
-    return np.asarray(counts > 0)
+    """Return the rows that observed something: one with no trials or no weight did not."""
+    sizes = filter(None, [likelihood.law.first("trials"), likelihood.repeats])
+    counts = np.prod([evaluate(size, model.data) > 0 for size in sizes], axis=0, dtype=bool)
+    return slice(None) if counts.all() else np.asarray(counts)
 
 
 def alone(model: Model, likelihood: Likelihood) -> Model:
@@ -48,6 +47,12 @@ def reads_other_rows(model: Model) -> bool:
 
 def row_count(model: Model) -> int:
     return model.size(model.likelihoods[0].response.dim)
+
+
+def weights_of(model: Model) -> Array:
+    """Return how many times each row of the first likelihood counts."""
+    repeats = model.likelihoods[0].repeats
+    return model.data[repeats.name] if repeats else np.ones(row_count(model))
 
 
 def trials_of(model: Model) -> Array | int:

@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from harness.analysis.rows import with_trials
+from harness.analysis.rows import alone, weights_of, with_trials
 from harness.arrays import Array
+from harness.model import weighted
 from harness.model.distributions import WRITABLE
 from harness.model.expressions import Ref, names_in
 from harness.model.law import Law
-from harness.spec import laws
+from harness.spec import laws, observation
 from harness.spec.build import Problem
 from harness.spec.syntax import COMPARISONS, Node
+
+_OF_ROWS = ["where", *observation.KEYWORDS]
 
 
 def _inside(nodes: Iterable[Node]) -> list[Node]:
@@ -30,10 +33,10 @@ def _inside(nodes: Iterable[Node]) -> list[Node]:
 
 def _setting_the_mean(node: Node, law: Law) -> Node:
     """Return a written law, with only the arguments that its expected value depends on."""
-    given = {key: x for key, x in node.keywords.items() if key != "where"}
+    given = {key: x for key, x in node.keywords.items() if key not in _OF_ROWS}
     if not node.is_call(*WRITABLE) or law.truncated:
         return replace(node, keywords=given)
-    distribution, given = laws.written(node, ["where"])
+    distribution, given = laws.written(node, _OF_ROWS)
     assert distribution.mean is not None
     read = names_in(distribution.mean(*(Ref((), name) for name in distribution.arguments)))
     return replace(node, children=(), keywords={key: x for key, x in given.items() if key in read})
@@ -61,6 +64,20 @@ class Variables:
         model, rows = self.problem.model, np.zeros(len(self.columns.kept), dtype=bool)
         rows[own[with_trials(model, model.likelihoods[0])]] = True
         return rows
+
+    @cached_property
+    def weights(self) -> Array:
+        """How many times each of those rows counts."""
+        return weights_of(alone(self.problem.model, self.problem.model.likelihoods[0]))
+
+    def average(self, values: Array) -> float:
+        """Return the mean of those rows' values, but for any that are missing."""
+        is_known = ~np.isnan(values)
+        return (
+            float(weighted.mean(values[is_known], self.weights[is_known]))
+            if is_known.any()
+            else np.nan
+        )
 
     def _reach(self, root: Node, through_columns: bool) -> list[Node]:
         """Return all the syntax that an expression is made of, with its names followed."""
@@ -128,7 +145,7 @@ class Variables:
         """Return the averages of the numbers. A column that is made from others follows them."""
         leading = {*named, *self.direct}
         return {
-            name: np.nanmean(self.observed(name))
+            name: self.average(self.observed(name))
             for name, node in self.direct.items()
             if name in self.numeric
             and not (self.columns.vocabulary.ancestors(node) - {name}) & leading

@@ -51,7 +51,7 @@ class Coefficient(TypedDict):
 class WaldTest(TypedDict):
     F: Number
     df1: int
-    df2: int
+    df2: float
     p: Number
 
 
@@ -96,7 +96,7 @@ class Curves(_Whom):
 
 class Fitted(TypedDict):
     edges: Numbers
-    counts: dict[str, list[int]]
+    counts: dict[str, list[float]]
 
 
 class Unpooled(TypedDict):
@@ -165,6 +165,8 @@ class LeaveOneOut(TypedDict):
     pointwise: Numbers
     # Whether each row is predicted from the observed ones before it.
     one_step_ahead: NotRequired[bool]
+    # How many times each of those counts, unless all count once.
+    weights: NotRequired[Numbers]
     # A digest of the responses, which is equal where two runs can be compared.
     outcomes: str
 

@@ -122,6 +122,13 @@ class Law:
         law = replace(self, distribution=same.base, arguments=same.convert(*self.arguments))
         return law.restated()
 
+    def uncensored(self) -> Law:
+        """Return the law of the true values."""
+        if self.distribution.nesting != "censored":
+            return self
+        (inner,) = self.distribution.parts
+        return replace(self, distribution=inner, arguments=self.arguments[: len(inner.signature)])
+
     def folded(self) -> Law:
         """Move any bounds into the distribution, so that another law can wrap it."""
         if not self.truncated:

@@ -127,6 +127,13 @@ def log_skew_tail(own: Routine, alpha: Expr, z: Expr) -> Expr:
 
 
 @_routine
+def log_cloglog(own: Routine, x: Expr) -> Expr:
+    """log(1 - exp(-exp(x))), which far down is x itself."""
+    near = own.let("near", positive(x + 40))
+    return _either(near, log1m_exp(-exp(near * x)), x)
+
+
+@_routine
 def log_between(own: Routine, below_a: Expr, below_b: Expr, above_a: Expr, above_b: Expr) -> Expr:
     """The log of the mass between a and b, from the logs of whichever tails are smaller."""
     up = own.let("up", positive(below_a - above_a))

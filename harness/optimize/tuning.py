@@ -143,7 +143,10 @@ def prepare(model: Model, rng: np.random.Generator, rewrite: bool, collapse: boo
 def _refuse_exact_fit(model: Model, point: Array) -> None:
     for likelihood in model.likelihoods:
         scale, name = likelihood.law.first("scale"), likelihood.response.name
-        if scale and likelihood.law.distribution.is_elementwise and model.parameters_in(scale):
+        distribution = likelihood.law.distribution
+        # A censored value is only a bound, which may lie anywhere.
+        is_seen = distribution.is_elementwise and distribution.nesting != "censored"
+        if scale and is_seen and model.parameters_in(scale):
             size = np.max(evaluate(scale, constrain(model, point)))
             if size < 1e-13 * np.abs(model.data[name]).max():
                 raise InputError(

@@ -11,7 +11,6 @@ from harness.data.table import Table
 from harness.errors import InputError, listed
 from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Expr, Op, Ref, Take, number, operands, transform, walk
-from harness.model.law import Law
 from harness.model.operations import OPERATIONS
 from harness.model.tree import Likelihood, Parameter
 from harness.spec.build import Problem
@@ -23,14 +22,6 @@ from harness.spec.syntax import Node
 def _title(design: Design, likelihood: Likelihood) -> str:
     entry = design.entries.get(likelihood.response.name)
     return entry.recipe.nodes[0].text if entry else likelihood.response.name
-
-
-def _uncensored(law: Law) -> Law:
-    """How a value was seen is no part of a new one."""
-    if law.distribution.nesting != "censored":
-        return law
-    (inner,) = law.distribution.parts
-    return replace(law, distribution=inner, arguments=law.arguments[: len(inner.signature)])
 
 
 def _without(condition: Node | None, design: Design, headers: set[str]) -> Node | None:
@@ -70,7 +61,7 @@ class Response:
         own = set(design.headers([likelihood.response.name], with_axes=False))
         self.condition = _without(design.conditions[self.dim], design, own)
         self.design = replace(design, conditions={**design.conditions, self.dim: self.condition})
-        law = _uncensored(likelihood.law)
+        law = likelihood.law.uncensored()
         if trials := law.first("trials"):
             headers = design.headers(fitted.reads(trials) & design.entries.keys(), with_axes=False)
             # cbind(successes, failures) has trials only where the response is known.

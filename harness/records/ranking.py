@@ -23,14 +23,15 @@ class Rank(TypedDict):
 
 def _rank(point: str, loo: LeaveOneOut, best: LeaveOneOut) -> Rank:
     own, top = np.array([loo["pointwise"], best["pointwise"]], dtype=float)
+    weights = np.array(loo.get("weights", np.ones(len(own))), dtype=float)
     return {
         "point": point,
         "elpd": loo["elpd"],
         "error": loo["error"],
         "effective_parameters": loo["effective_parameters"],
         "unreliable_rows": loo["unreliable_rows"],
-        "difference": (own - top).sum(),
-        "difference_error": math.sqrt(len(own) * (own - top).var()),
+        "difference": (difference := weights @ (own - top)),
+        "difference_error": math.sqrt(weights @ (own - top - difference / weights.sum()) ** 2),
     }
 
 

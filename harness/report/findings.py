@@ -80,7 +80,7 @@ def fit_statistics(run: RunRecord) -> TextTable:
             outcome = "none: their robust covariance is singular"
         else:
             p = "p < 0.0001" if test["p"] < 1e-4 else f"p = {test['p']:.4f}"
-            outcome = f"F({test['df1']}, {test['df2']}) = {number(test['F'], 0.1)}, {p}"
+            outcome = f"F({test['df1']}, {test['df2']:.10g}) = {number(test['F'], 0.1)}, {p}"
         rows.append([f"Wald test of {title}", outcome])
     if loo := run.analysis.get("loo"):
         title = "PSIS-LOO elpd" + ", one step ahead" * loo.get("one_step_ahead", False)

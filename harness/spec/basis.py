@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg
 
 from harness.arrays import Array
+from harness.model import weighted
 from harness.spec import splines
 from harness.spec.columns import Columns
 from harness.spec.recipes import Column
@@ -71,13 +72,14 @@ class _Variables:
         return found + [(1, 1.0) for x, _ in raw if not x]
 
 
-def _compressed(values: list[Array]) -> Array:
+def _compressed(values: list[Array], weights: Array) -> Array:
     """Return a few rows with the columns' mean cross-products. The first holds their means."""
-    count, means = len(values[0]), np.array([x.mean() for x in values])
+    count, means = len(values[0]), np.array([weighted.mean(x, weights) for x in values])
     triangle, step = np.empty((0, len(values) + 1)), max(_ROWS_AT_ONCE, 8 * len(values))
     for start in range(0, count, step):
         part = np.array([x[start : start + step] for x in values]).T - means
         part = np.column_stack([np.ones(len(part)), part])
+        part *= np.sqrt(weights[start : start + step, None])
         triangle = np.linalg.qr(np.vstack([triangle, part]), "r")
     result = triangle[:, 1:] / triangle[0, 0]
     result[0] += means
@@ -112,7 +114,7 @@ class Basis:
         ]
         return cls(
             design,
-            _compressed(values),
+            _compressed(values, columns.weights[rows]),
             np.array([tier_of[key] for key in keys]),
             np.array(remoteness),
         )

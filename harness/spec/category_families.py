@@ -41,10 +41,11 @@ def _cumulative(main: Predictor, left: LeftSide, link: str) -> tuple[Law, list[P
     dim = dimension(main.builder.inputs, left.response, main.axis, is_ordered=True)
     spreads = list(further.by_parameter(naming, main.axis, {"disc": "disc"}).values())
     rows, codes = _observed([main, *spreads], left, dim)
+    weights = main.builder.columns.weights[rows]
     # The most even split is a yes/no regression, whose intercept is the threshold there.
-    middle = np.argmin(np.abs(np.bincount(codes).cumsum() - len(codes) / 2 + 0.25))
+    middle = np.argmin(np.abs(np.bincount(codes, weights).cumsum() - weights.sum() / 2 + 0.25))
     is_low = (codes <= middle).astype(float)
-    response = Response(is_low, np.ones(len(codes)), -main.offset(rows), "bernoulli", link)
+    response = Response(is_low, np.ones(len(codes)), -main.offset(rows), "bernoulli", link, weights)
     main.prepare(rows, partial(Defaults, response))
     for disc in spreads:
         further.prepare(disc, rows, response, 0.0)
@@ -75,7 +76,7 @@ def _categorical(main: Predictor, left: LeftSide, link: str) -> tuple[Law, list[
     for k, predictor in enumerate(predictors, start=1):
         # Among the rows of one category and the reference, it is a logistic regression.
         hits, trials = (codes == k).astype(float), np.isin(codes, (0, k)).astype(float)
-        response = Response(hits, trials, predictor.offset(rows), "binomial", link)
+        response = Response(hits, trials, predictor.offset(rows), "binomial", link, builder.columns.weights[rows])
         predictor.prepare(rows, partial(Defaults, response))
     naming.declare_hyperparameters()
     etas = [number(0), *(predictor.lower() for predictor in predictors)]

@@ -44,6 +44,8 @@ class Columns:
         """Only the training table adds to what the vocabulary has learnt."""
         self.vocabulary, self.table, self.kept = vocabulary, table, kept
         self.formulas, self.is_training = vocabulary.formulas, is_training
+        # How many times each row counts, in what a formula's default priors are scaled to.
+        self.weights = np.ones(len(kept))
         self.used_numbers: set[str] = set()
         # Each expression that the model reads and its rows, by its text and whether as labels.
         self.uses: dict[tuple[str, bool], tuple[Node, Array]] = {}

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Array
+from harness.model import weighted
 from harness.spec.basis import Basis
 from harness.spec.families import FAMILIES, LINKS
 from harness.spec.pilot import Groups, Pilot, Response
@@ -23,20 +24,28 @@ def normal(mean: float, sd: float) -> str:
     return f"normal({round(float(mean), decimals) + 0.0:.15g}, {sd:.3g})"
 
 
-def _spread(values: Array) -> float:
+def _spread(values: Array, weights: Array) -> float:
     """Return the sd; for constant values their size, and for zeros 1."""
     return (
-        float(np.std(values) or np.ptp(values)) if np.ptp(values) else abs(float(values[0])) or 1.0
+        float(weighted.sd(values, weights) or np.ptp(values))
+        if np.ptp(values)
+        else abs(float(values[0])) or 1.0
     )
 
 
-def _bulk(values: Array) -> tuple[float, float]:
+def _bulk(values: Array, weights: Array) -> tuple[float, float]:
     """Return the median, and by what factor over WIDTH the sd exceeds that of the bulk."""
-    middle, sd = float(np.median(values)), float(values.std())
+    middle, sd = (
+        float(weighted.quantiles(values, 0.5, weights)),
+        float(weighted.sd(values, weights)),
+    )
     gaps = np.abs(values - middle)
-    gaps = gaps[gaps > 1e-9 * max(sd, 1e-4 * abs(middle))]
+    if not (apart := gaps > 1e-9 * max(sd, 1e-4 * abs(middle))).any():
+        return middle, 1
     # The median gap of a normal is two thirds of its sd.
-    return middle, max(1, sd / (WIDTH * 1.5 * float(np.median(gaps)))) if len(gaps) else 1
+    return middle, max(
+        1, sd / (WIDTH * 1.5 * float(weighted.quantiles(gaps[apart], 0.5, weights[apart])))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +70,15 @@ class Defaults:
     def _centre(self) -> float:
         """The link of the mean response, less the offset."""
         response = self._plain
-        y, offset, link = response.y, response.offset, response.link
+        y, offset, link, weights = response.y, response.offset, response.link, response.weights
         if response.kind == "p":
-            mean = (y.sum() + 0.5) / (response.trials.sum() + 1)
+            mean = (weights @ y + 0.5) / (weights @ response.trials + 1)
         else:
-            mean = y.mean() if link == "identity" else np.abs(y).mean() or 1 / len(y)
-        shift = special.logsumexp(offset) - math.log(len(y)) if link == "log" else offset.mean()
+            mean = weighted.mean(y if link == "identity" else np.abs(y), weights)
+            mean = mean if link == "identity" else mean or 1 / weights.sum()
+        shift = weighted.mean(offset, weights)
+        if link == "log":
+            shift = special.logsumexp(offset, b=weights) - math.log(weights.sum())
         return float(LINKS[link].forward(mean) - shift)
 
     @cached_property
@@ -77,7 +89,7 @@ class Defaults:
     def _usual_unit(self) -> float:
         response, unit = self._plain, 1.0
         if response.link == "identity":
-            unit = _spread(response.y / response.trials - response.offset)
+            unit = _spread(response.y / response.trials - response.offset, response.weights)
         if self.response.kind == "size" and self.response.link != "identity":
             unit = max(unit, 1.0)
         # Where no columns make a constant, any effect may have to carry the response's level too.
@@ -95,7 +107,9 @@ class Defaults:
             scaling = centred.unmixing * (width / centred.spreads)
             scaling[:, list(self.basis.aliases)] = 0
             columns = scaling.T @ np.array(self.values)
-        pilot = Pilot(response, columns[:, rows], 0.0 if self._level is None else self._centre)
+        pilot = Pilot(
+            response.totalled(), columns[:, rows], 0.0 if self._level is None else self._centre
+        )
         groups = [Groups(x.codes[rows], [c[rows] for c in x.columns]) for x in self.groups]
         effects, spreads = zip((pilot.effects, 0.0), *map(pilot.within, groups), strict=True)
         return width * np.max(effects, axis=0), max(spreads)
@@ -119,7 +133,10 @@ class Defaults:
             return means, sds
         # Other families can write off a few far-out rows, and follow the slope among the rest.
         middles, factors = np.transpose(
-            [_bulk(x) for x in self.basis.centred.unmixing.T @ np.array(self.values)]
+            [
+                _bulk(x, self.response.weights)
+                for x in self.basis.centred.unmixing.T @ np.array(self.values)
+            ]
         )
         wide = np.maximum(sds, WIDTH * self.unit * factors / spreads)
         # The predictors' means then lie outside the bulk, where that slope moves the level.
@@ -136,7 +153,7 @@ class Defaults:
 
     def other(self, template: str) -> str:
         is_identity = self._plain.link == "identity"
-        size = self._usual_unit if is_identity else _spread(self._plain.y)
+        size = self._usual_unit if is_identity else _spread(self._plain.y, self._plain.weights)
         return template.format(rate=f"{1 / size:.3g}")
 
 

@@ -61,6 +61,8 @@ class Response:
     offset: Array
     family: str
     link: str
+    # How many times each row counts.
+    weights: Array
 
     @property
     def kind(self) -> str:
@@ -75,12 +77,23 @@ class Response:
         fewer = trials - (self.kind == "p")
         if distribution.has_atom and (telling := (y > 0) & (fewer > 0)).any():
             y, trials, rows = y - distribution.support.whole, fewer, telling
-        plain = replace(self, y=y[rows], trials=trials[rows], offset=self.offset[rows])
+        plain = replace(
+            self,
+            y=y[rows],
+            trials=trials[rows],
+            offset=self.offset[rows],
+            weights=self.weights[rows],
+        )
         if self.kind in ("size", "logarithm"):
             link, y = LINKS["log" if self.kind == "logarithm" else self.link], plain.y
             y = np.maximum(y, y[y > 0].min(initial=y.max() or 1))
             plain = replace(plain, y=link.forward(y), link="identity", family="normal")
         return plain, rows
+
+    def totalled(self) -> Response:
+        """Return each row as the total of its cases, which is how the pilot takes a weight."""
+        y, trials, ones = self.y * self.weights, self.trials * self.weights, np.ones(len(self.y))
+        return replace(self, y=y, trials=trials, weights=ones)
 
     @property
     def variation(self) -> str:
@@ -103,7 +116,11 @@ class Response:
     def loss(self, mean: Array) -> float:
         if self.variation == "loc":
             return self.dispersion(mean) * len(mean) / 2
-        rest = special.xlog1py(self.trials - self.y, -mean) if self.kind == "p" else -mean
+        rest = (
+            special.xlog1py(self.trials - self.y, -mean)
+            if self.kind == "p"
+            else -self.trials * mean
+        )
         return -float(np.sum(special.xlogy(self.y, mean) + rest))
 
     def linearised(self, eta: Array, mean: Array) -> tuple[Array, Array]:

@@ -93,6 +93,7 @@ class LeftSide:
         if (weight := weights.get("x")) and _is_on(weights.get("scale")):
             weight = parse(f"({weight.written}) / mean({weight.written})", weight.place)
         self.seen = Observation(builder, axis, self.response, weight, cens.get("x"), cens.get("y2"))
+        builder.columns.weights[axis.rows] = self.seen.weights()[1]
 
     def arguments(self) -> dict[str, Expr]:
         """Check the response, and return the law's arguments that the data give."""
@@ -117,8 +118,8 @@ class LeftSide:
 
     def informative_rows(self) -> Array:
         """Return the rows that say something. No other may sway a prior or hide an alias."""
-        rows, numbers = self.axis.rows.copy(), self.builder.columns.numbers
-        rows[rows] = self.seen.weights()[1] > 0
+        rows, numbers = self.axis.rows, self.builder.columns.numbers
+        rows = rows & (self.builder.columns.weights > 0)
         if self.trials and not (rows := rows & (numbers(self.trials) > 0)).any():
             raise self.trials.error("every row has 0 trials.")
         return rows
@@ -127,7 +128,8 @@ class LeftSide:
         """Return what the default priors are scaled to."""
         complete = self.builder.columns.complete
         trials = complete(self.trials, rows) if self.trials else np.ones(len(offset))
-        return Response(complete(self.response, rows), trials, offset, self.family, link)
+        weights = self.builder.columns.weights[rows]
+        return Response(complete(self.response, rows), trials, offset, self.family, link, weights)
 
     def add_likelihood(self, law: Law) -> None:
         builder = self.builder

@@ -14,6 +14,7 @@ from harness.model.expressions import Ref, number
 from harness.model.jets import Jet, View
 from harness.model.law import Law
 from harness.model.simulate import draw
+from harness.optimize import search
 from tests.support import densities, loaded
 
 
@@ -102,7 +103,8 @@ def test_every_continuous_law_is_held_to_its_tails():
     assert proper - LAWS.keys() == {"uniform"}
 
 
-def test_every_backend_has_both_tails_and_their_gradients():
+def test_every_backend_has_both_tails_and_their_gradients(monkeypatch):
+    monkeypatch.setattr(search, "find_modes", lambda model, rng: [])
     frame = pd.concat([pd.DataFrame(table(name)).assign(law=name) for name in LAWS])
     parameters, likelihood, point = {}, {}, []
     for name, (_, arguments, _) in LAWS.items():

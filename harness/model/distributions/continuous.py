@@ -27,6 +27,7 @@ from harness.model.distributions.declaration import (
 )
 from harness.model.distributions.domains import NON_NEGATIVE, POSITIVE, REAL, UNIT
 from harness.model.expressions import Expr, call
+from harness.model.routines import log_cloglog
 
 
 def _normal(x: Expr, loc: Expr | None, scale: Expr) -> Expr:
@@ -173,7 +174,7 @@ WRITABLE = [
         ),
         lambda rng, shape, scale, size: scale * rng.weibull(shape, size),
         (
-            lambda *given: log1m_exp(-exp(_weibull_power(*given))),
+            lambda *given: log_cloglog(_weibull_power(*given)),
             lambda *given: -exp(_weibull_power(*given)),
         ),
         mean=lambda shape, scale: scale * exp(lgamma(1 + call("divide", 1, shape))),
