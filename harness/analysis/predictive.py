@@ -11,7 +11,14 @@ import numpy as np
 from harness.analysis import category_checks, censoring, joint
 from harness.analysis.draws import affordable, band_of, count_of, describe, summary_of, widest
 from harness.analysis.predictor import Predictor
-from harness.analysis.rows import looks_back, response_of, restricted, row_count, trials_of, weights_of
+from harness.analysis.rows import (
+    looks_back,
+    response_of,
+    restricted,
+    row_count,
+    trials_of,
+    weights_of,
+)
 from harness.arrays import Array, Values
 from harness.formats.findings import Fitted, PosteriorPredictive, PredictiveCheck, PriorPredictive
 from harness.model import weighted
@@ -91,7 +98,9 @@ def _name(model: Model) -> str:
     return f"{likelihood.response.name} / {trials}" if trials else likelihood.response.name
 
 
-def _statistics(law: Distribution, centre: Array, precision: Array, weights: Array, y: Array) -> dict[str, Array]:
+def _statistics(
+    law: Distribution, centre: Array, precision: Array, weights: Array, y: Array
+) -> dict[str, Array]:
     """Return each statistic of responses. A residual is measured from its own draw's fit."""
     squares = ((np.log(y) if law.is_logarithmic else y) - centre) ** 2 * precision
     found = {"mean": weighted.mean(y, weights)}
@@ -186,6 +195,9 @@ def fitted_histogram(predictor: Predictor, draws: Values) -> Fitted | None:
     return {
         "edges": edges.tolist(),
         "counts": {
-            f"{name} = {k}": np.histogram(fitted[y == k], edges, weights=weights[y == k])[0].tolist() for k in (0, 1)
+            f"{name} = {k}": np.histogram(fitted[y == k], edges, weights=weights[y == k])[
+                0
+            ].tolist()
+            for k in (0, 1)
         },
     }

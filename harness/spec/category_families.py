@@ -76,7 +76,9 @@ def _categorical(main: Predictor, left: LeftSide, link: str) -> tuple[Law, list[
     for k, predictor in enumerate(predictors, start=1):
         # Among the rows of one category and the reference, it is a logistic regression.
         hits, trials = (codes == k).astype(float), np.isin(codes, (0, k)).astype(float)
-        response = Response(hits, trials, predictor.offset(rows), "binomial", link, builder.columns.weights[rows])
+        response = Response(
+            hits, trials, predictor.offset(rows), "binomial", link, builder.columns.weights[rows]
+        )
         predictor.prepare(rows, partial(Defaults, response))
     naming.declare_hyperparameters()
     etas = [number(0), *(predictor.lower() for predictor in predictors)]
