@@ -81,7 +81,10 @@ class PythonPrinter(Printer):
         (xp, doubles), names = self.arrays, self.names
         arguments = ", ".join(names[x] for x in routine.arguments)
         lines = [f'"""{routine.summary}"""']
-        lines.append(f"{arguments} = ({doubles.format('each')} for each in ({arguments}))")
+        each = f"({doubles.format('each')} for each in ({arguments}))"
+        lines.append(
+            f"{arguments} = {each if routine.arguments[1:] else doubles.format(arguments)}"
+        )
         for step, expr in routine.steps.items():
             if step != routine.integral:
                 head = "return" if step == RESULT else f"{names[step]} ="

@@ -90,13 +90,11 @@ class _Subsets:
 
     def _add_seen(self, item: Likelihood, dim: str) -> None:
         response = self._on(dim, item.response)
-        assert isinstance(response, Ref)
+        repeats = item.repeats and self._on(dim, item.repeats)
+        assert isinstance(response, Ref) and isinstance(repeats, Ref | None)
         law = item.law.map(lambda expr: self._on(dim, expr))
-        self.likelihoods.append(
-            replace(
-                item, response=response, law=law, weight=item.weight and self._on(dim, item.weight)
-            )
-        )
+        weight = item.weight and self._on(dim, item.weight)
+        self.likelihoods.append(Likelihood(response, law, weight, repeats))
 
     def _dimension(self, whole: str, rows: Array, word: str) -> str:
         if rows.all():

@@ -46,14 +46,9 @@ LAWS = {
     "beta": (stats.beta, (9, 80), [1e-40, 0.05, 0.11, 0.3, 0.9999]),
     "poisson": (stats.poisson, (900,), [0, 3, 880, 950, 2400]),
     "negative_binomial": (negative_binomial, (7, 2.5), [0, 3, 12, 3000]),
+    "weibull": (lambda k, s: stats.weibull_min(k, 0, s), (8, 2), [1e-38, 1, 2, 4.6]),
+    "skew_normal": (lambda m, s, a: stats.skewnorm(a, m, s), (0.5, 2, 3), [-24, -1, 0.5, 1, 3, 80]),
 }
-if "weibull" in WRITABLE:
-    LAWS["weibull"] = (lambda k, s: stats.weibull_min(k, 0, s), (8, 2), [1e-38, 1, 2, 4.6])
-    LAWS["skew_normal"] = (
-        lambda m, s, a: stats.skewnorm(a, m, s),
-        (0.5, 2, 3),
-        [-24, -1, 0.5, 1, 3, 80],
-    )
 
 
 def log_mass(name, arguments, low, high):
@@ -103,11 +98,22 @@ def test_every_continuous_law_is_held_to_its_tails():
     assert proper - LAWS.keys() == {"uniform"}
 
 
-def test_every_backend_has_both_tails_and_their_gradients(monkeypatch):
+@pytest.mark.parametrize(
+    ("engines", "laws", "sides"),
+    [
+        ({"stan": {"engine": "stanli"}, "emcee": {}}, list(LAWS), ["left", "right", "interval"]),
+        # Compiling is dear, so these get each of the helpers once.
+        ({"numpyro": {}, "pymc": {}}, ["student_t", "gamma", "skew_normal", "cauchy"], ["left"]),
+    ],
+    ids=["interpreted", "compiled"],
+)
+def test_every_backend_has_the_tails_and_their_gradients(monkeypatch, engines, laws, sides):
     monkeypatch.setattr(search, "find_modes", lambda model, rng: [])
-    frame = pd.concat([pd.DataFrame(table(name)).assign(law=name) for name in LAWS])
+    frame = pd.concat([pd.DataFrame(table(name)).assign(law=name) for name in laws])
+    frame = frame[frame["side"].isin(sides)]
     parameters, likelihood, point = {}, {}, []
-    for name, (_, arguments, _) in LAWS.items():
+    for name in laws:
+        arguments = LAWS[name][1]
         names = [f"{name}_{i}" for i in range(len(arguments))]
         parameters |= dict.fromkeys(names, "half_normal(1e4)")
         frame[f"y_{name}"] = frame["y"]
@@ -115,13 +121,7 @@ def test_every_backend_has_both_tails_and_their_gradients(monkeypatch):
         likelihood[f"y_{name}"] = f"{name}({', '.join(names)}, {extra})"
         point += [*np.log(arguments)]
 
-    def expected(name, free):
-        arguments = np.exp(free)
-        prior = np.sum(free + stats.halfnorm.logpdf(arguments, 0, 1e4))
-        return prior + sum(log_mass(name, arguments, *bounds) for bounds in cases(name))
-
     config = {"parameters": parameters, "likelihood": likelihood}
-    engines = {"stan": {"engine": "stanli"}, "numpyro": {}, "pymc": {}, "emcee": {}}
     fit = loaded(config, frame, engines, sampler="stock")
     points = np.array(point) + np.array([[0], [0.01]])
     values, gradients, _ = Derivatives(fit.tuning.model).at_each(points, curved=False)
