@@ -152,7 +152,7 @@ def test_a_weight_is_a_number_of_rows(left, family):
     assert found[0] == pytest.approx(found[1], rel=1e-5)
 
 
-@pytest.mark.parametrize("name", [x for x in LAWS if WRITABLE[x].mean_between])
+@pytest.mark.parametrize("name", ["normal", "skew_normal", *list(FAMILIES)[1:]])
 def test_means_between_bounds(name):
     make, arguments, _ = LAWS[name]
     law, support = make(*arguments), WRITABLE[name].support

@@ -51,13 +51,16 @@ def _skew_normal(fall: _Fall, normal_share: Callable[..., Expr], *given: Expr) -
     return loc + lean + fall(lambda x: scale**2)
 
 
-def _by_parts(law: Distribution, lower: Expr | None, upper: Expr | None, *given: Expr) -> Expr | None:
+def _by_parts(
+    law: Distribution, lower: Expr | None, upper: Expr | None, *given: Expr
+) -> Expr | None:
     """For the laws on the line, whose x f(x) integrates to a multiple of the density."""
     kept = law.log_kept(lower, upper, *given)
 
     def fall(factor: Callable[[Expr], Expr]) -> Expr:
         low, high = (
-            factor(x) * exp(law.density(x, *given) - kept) if x else number(0) for x in (lower, upper)
+            factor(x) * exp(law.density(x, *given) - kept) if x else number(0)
+            for x in (lower, upper)
         )
         return low - high
 
