@@ -11,7 +11,14 @@ from harness.analysis import joint
 from harness.analysis.draws import count_of, defined, in_parts, widest
 from harness.analysis.pareto import smoothed
 from harness.analysis.priors import log_priors, walls
-from harness.analysis.rows import alone, looks_back, reads_other_rows, restricted, row_count, weights_of
+from harness.analysis.rows import (
+    alone,
+    looks_back,
+    reads_other_rows,
+    restricted,
+    row_count,
+    weights_of,
+)
 from harness.arrays import Array, Values
 from harness.formats.findings import LeaveOneOut, QuantitySensitivity, Sensitivity
 from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows

@@ -80,6 +80,13 @@ def _extreme(columns: Reader, call: Node, state: State) -> Any:
     )
 
 
+def _is_missing(columns: Reader, call: Node) -> Array:
+    x = bind(call, ["x"], [], [])["x"]
+    return (
+        columns.labels(x).codes < 0 if columns.is_categorical(x) else np.isnan(columns.numbers(x))
+    )
+
+
 def _side(word: str, place: Node) -> float:
     """As in brms, a word may be cut short."""
     known = SIDES | {str(code): code for code in SIDES.values()}
@@ -107,6 +114,7 @@ EXTREMES = {"min": "minimum", "max": "maximum", "pmin": "minimum", "pmax": "maxi
 DATA_FUNCTIONS = {
     **dict.fromkeys(EXTREMES, DataFunction(_extreme, _range)),
     "ifelse": DataFunction(lambda columns, call, _: _chosen(*map(columns.numbers, branches(call)))),
+    "is.na": DataFunction(lambda columns, call, _: _is_missing(columns, call)),
     # How each value was seen, as one of the codes in SIDES.
     "cens": DataFunction(lambda columns, call, _: _sides(columns, call.children[0])),
     "row": DataFunction(_row_numbers, lambda columns, _: {"count": np.array(len(columns.table))}),
