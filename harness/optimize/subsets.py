@@ -91,7 +91,8 @@ class _Subsets:
     def _add_seen(self, item: Likelihood, dim: str) -> None:
         response = self._on(dim, item.response)
         repeats = item.repeats and self._on(dim, item.repeats)
-        assert isinstance(response, Ref) and isinstance(repeats, Ref | None)
+        assert isinstance(response, Ref)
+        assert isinstance(repeats, Ref | None)
         law = item.law.map(lambda expr: self._on(dim, expr))
         weight = item.weight and self._on(dim, item.weight)
         self.likelihoods.append(Likelihood(response, law, weight, repeats))
