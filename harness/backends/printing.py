@@ -104,6 +104,10 @@ class Printer(ABC):
     def is_spelled(self, likelihood: Likelihood) -> bool:
         """Whether the library has a form of this law, for a value of this shape."""
         distribution = likelihood.law.distribution
+        shares = likelihood.law.having("share") if distribution.unlinked is distribution else []
+        # A share that differs by row may be 0 in some, where the libraries' gradients are NaN.
+        if distribution.has_atom and any(share.dims for share in shares):
+            return False
         return distribution.name in self.distributions and not (
             likelihood.weight or len(likelihood.term_dims) > 1 or distribution.event > 1
         )

@@ -19,7 +19,7 @@ from harness.model.distributions.declaration import (
     xlogy,
 )
 from harness.model.distributions.domains import NON_NEGATIVE, Domain
-from harness.model.distributions.nesting import SHARE, _nested, _require, _sampler
+from harness.model.distributions.nesting import SHARE, nested, require, sampler
 from harness.model.expressions import Expr
 
 _BELOW_ONE = Domain("at least 0 and below 1", 0, float(np.nextafter(1, 0)), closed=True)
@@ -35,7 +35,7 @@ def _thinned(kept: Any, mean: Any, sd: Any) -> tuple[Any, Any]:
 @cache
 def zero_inflated(base: Distribution) -> Distribution:
     """0 with probability `zi`, and otherwise a draw from the inner law, which may be 0 too."""
-    _require(base.support.whole, base, "zero-inflated: use hurdle()")
+    require(base.support.whole, base, "zero-inflated: use hurdle()")
 
     def density(x: Expr, *given: Expr) -> Expr:
         *inner, zi = given
@@ -44,7 +44,7 @@ def zero_inflated(base: Distribution) -> Distribution:
 
     def draw(rng: np.random.Generator, *given: Any) -> Any:
         *inner, zi, size = given
-        return _sampler(base, rng)(*inner, size) * (rng.random(size) >= zi)
+        return sampler(base, rng)(*inner, size) * (rng.random(size) >= zi)
 
     def below(x: Expr, *given: Expr) -> Expr:
         *inner, zi = given
@@ -54,7 +54,7 @@ def zero_inflated(base: Distribution) -> Distribution:
         return log(1 - given[-1]) + base.log_above(x, *given[:-1])
 
     mean, standard = base.mean, base.standard
-    return _nested(
+    return nested(
         "zero_inflated", base, {"zi": SHARE}, zero_inflated, density=density, draw=draw,
         tails=base.tails and (below, above),
         mean=mean and (lambda *given: (1 - given[-1]) * mean(*given[:-1])),
@@ -79,14 +79,14 @@ def _above_zero(base: Distribution, rng: np.random.Generator, inner: list[Array]
     # Those that the search left lie beyond it.
     low, rest = np.where(mass < 1 - _MOSTLY, _LONGEST_SEARCH, 1), np.isnan(result)
     arguments, high = [x[rest] for x in inner], np.full(rest.sum(), np.inf)
-    result[rest] = rejection(_sampler(base, rng), arguments, low[rest], high)
+    result[rest] = rejection(sampler(base, rng), arguments, low[rest], high)
     return result
 
 
 @cache
 def hurdle(base: Distribution) -> Distribution:
     """0 with probability `hu`, and otherwise a draw from the inner law that is not 0."""
-    _require(base.support.low == 0, base, "put behind a hurdle, since it may be negative")
+    require(base.support.low == 0, base, "put behind a hurdle, since it may be negative")
     is_count = base.support.whole
     trials = [list(base.signature).index(name) for name in base.having("trials")]
 
@@ -107,7 +107,7 @@ def hurdle(base: Distribution) -> Distribution:
 
     def draw(rng: np.random.Generator, *given: Any) -> Any:
         *inner, hu, size = given
-        above = _above_zero(base, rng, inner) if is_count else _sampler(base, rng)(*inner, size)
+        above = _above_zero(base, rng, inner) if is_count else sampler(base, rng)(*inner, size)
         above = np.minimum(above, inner[trials[0]]) if trials else above
         return np.where(rng.random(size) < hu, 0, above)
 
@@ -139,7 +139,7 @@ def hurdle(base: Distribution) -> Distribution:
     pieces: dict[str, Builder] = {"log_count" if is_count else "log_size": drawn}
     pieces |= {"log_rest": lambda x, *given: log_rest(*given[:-1])} if is_count else {}
     support = base.support if is_count else _BELOW_ONE if base.support.high == 1 else NON_NEGATIVE
-    return _nested(
+    return nested(
         "hurdle", base, {"hu": SHARE}, hurdle, density=density, draw=draw, support=support,
         mean=base.mean and mean, standard=base.standard and standard, pieces=pieces, tails=tails,
     )  # fmt: skip

@@ -33,12 +33,12 @@ class CannotNest(ValueError):
     """The inner law lacks what the outer one needs."""
 
 
-def _require(condition: object, base: Distribution, what: str) -> None:
+def require(condition: object, base: Distribution, what: str) -> None:
     if not (condition and base.draw and not (base.event or base.has_categories)):
         raise CannotNest(f"{base.name} cannot be {what}.")
 
 
-def _nested(
+def nested(
     nesting: str,
     base: Distribution,
     own: dict[str, Argument],
@@ -60,7 +60,7 @@ def _nested(
     )
 
 
-def _sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]:
+def sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]:
     assert base.draw is not None
     return functools.partial(base.draw, rng)
 
@@ -68,7 +68,7 @@ def _sampler(base: Distribution, rng: np.random.Generator) -> Callable[..., Any]
 @cache
 def truncated(base: Distribution, has_lower: bool, has_upper: bool) -> Distribution:
     """The inner law between bounds. The outermost law of all keeps its bounds in its `Law`."""
-    _require(base.tails, base, "truncated inside another law")
+    require(base.tails, base, "truncated inside another law")
     count = len(base.signature)
 
     def split(given: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -104,7 +104,7 @@ def truncated(base: Distribution, has_lower: bool, has_upper: bool) -> Distribut
     standard, has_mean = base.standard, mean(*[number(1)] * (count + 2)) is not None
     own = {"lower": Argument(REAL, "lowest")} if has_lower else {}
     own |= {"upper": Argument(REAL, "highest")} if has_upper else {}
-    return _nested(
+    return nested(
         "truncated" + "_below" * (not has_upper) + "_above" * (not has_lower), base, own,
         lambda form: truncated(form, has_lower, has_upper),
         density=density, draw=draw, mass=mass, mean=mean if has_mean else None,
@@ -125,7 +125,7 @@ def seen_as(base: Distribution, side: str, x: Expr, until: Expr | None, *inner: 
 @cache
 def censored(base: Distribution, sides: tuple[str, ...]) -> Distribution:
     """Values that are seen in these of the SIDES. Its draws and mean are of the true values."""
-    _require(base.tails, base, "censored")
+    require(base.tails, base, "censored")
     count = len(base.signature)
 
     def density(x: Expr, *given: Expr) -> Expr:
@@ -138,9 +138,9 @@ def censored(base: Distribution, sides: tuple[str, ...]) -> Distribution:
     own = {"side": Argument(SIDE, "data")}
     own |= {"until": Argument(REAL, "data")} if "interval" in sides else {}
     mean = base.mean
-    return _nested(
+    return nested(
         "censored", base, own, lambda form: censored(form, sides), density=density,
-        draw=lambda rng, *given: _sampler(base, rng)(*given[:count], given[-1]),
+        draw=lambda rng, *given: sampler(base, rng)(*given[:count], given[-1]),
         mean=mean and (lambda *given: mean(*given[:count])),
     )  # fmt: skip
 
@@ -177,7 +177,7 @@ def mixture(*parts: Distribution) -> Distribution:
     widest = max(whole or parts, key=lambda x: (-x.support.low, x.support.high, x.support.closed))
     for part in parts:
         is_alike = len({"counts" if x.support.whole else x.has_atom for x in (part, widest)}) == 1
-        _require(is_alike, part, f"mixed with {widest.name}, since only one has exact values")
+        require(is_alike, part, f"mixed with {widest.name}, since only one has exact values")
     if not whole:
         raise CannotNest("one law of a mixture must have no bounds. Put them on the mixture.")
     densities = [_everywhere(part, widest.support) for part in parts]
@@ -197,7 +197,7 @@ def mixture(*parts: Distribution) -> Distribution:
         size = given[-1]
         chosen = (np.cumsum(given[: count - 1], axis=0) < rng.random(size)).sum(axis=0)
         pairs = zip(parts, each(given), strict=True)
-        return np.choose(chosen, [_sampler(part, rng)(*own, size) for part, (_, own) in pairs])
+        return np.choose(chosen, [sampler(part, rng)(*own, size) for part, (_, own) in pairs])
 
     def mean(*given: Expr) -> Expr:
         pairs = zip(parts, each(given), strict=True)
