@@ -167,6 +167,33 @@ class RandomSpec:
 
         self.terms.append(term)
 
+    def with_vectors(self):
+        """Add a simplex, an ordered vector, a mixture, a lag and a process over the groups."""
+        size, (text, scale) = int(self.rng.integers(2, 5)), self._scalar("p")
+        kernel, decay = [("squared_exponential", 2), ("matern12", 1)][self.rng.integers(2)]
+        self.config["parameters"] |= {
+            "w": f"dirichlet({text}, by={size})",
+            "m": f"normal(b, {text}, by={size}, ordered=true)",
+            "f": f"multivariate_normal(mean(u), {kernel}(g, s, 0.8), by=g, centred=true)",
+        }
+        self.config["likelihood"]["mixed"] = "mixture(w, normal(m + lag(f[g], first=b), s))"
+        self.frame["mixed"] = y = self.rng.normal(size=ROWS)
+        apart = np.abs(np.subtract.outer(range(LEVELS), range(LEVELS))) / 0.8
+
+        def term(v):
+            before = np.append(v["b"], v["f"][self.frame["g"]][:-1])
+            each = stats.norm.logpdf((y - before)[:, None], v["m"], v["s"])
+            covariance = v["s"] ** 2 * np.exp(-(apart**decay) / decay)
+            return (
+                stats.dirichlet.logpdf(v["w"], np.full(size, scale(v)))
+                + stats.norm.logpdf(v["m"], v["b"], scale(v)).sum()
+                + stats.multivariate_normal.logpdf(v["f"] - v["u"].mean(), None, covariance)
+                + special.logsumexp(each, b=v["w"], axis=1).sum()
+            )
+
+        self.terms.append(term)
+        return self
+
     def log_density(self, values):
         values = {name: np.squeeze(x) for name, x in values.items()}
         return float(sum(term(values) for term in self.terms))

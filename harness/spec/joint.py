@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.errors import listed
 from harness.model import algebra
 from harness.model.dimensions import Dims
 from harness.model.distributions import multivariate
 from harness.model.expressions import Expr, spread
 from harness.model.law import Law
 from harness.spec.builder import Builder
-from harness.spec.inputs import Axis, Inputs
-from harness.spec.shapes import matched, within
+from harness.spec.inputs import Axis
+from harness.spec.shapes import matched, shown, within
 from harness.spec.syntax import Node, bind
 from harness.spec.vector_functions import root_of, square
 
@@ -41,17 +40,13 @@ class Joint(NamedTuple):
         if dim and dims[-1:] != (dim,):
             if len(dims) > 1 or (dims and dims[0] not in inputs.axes):
                 raise self.node.error(
-                    f"its arguments run along {_shown(inputs, dim)}, but its value along"
-                    f" {_shown(inputs, dims[-1])}."
+                    f"its arguments run along {shown(inputs, dim)}, but its value along"
+                    f" {shown(inputs, dims[-1])}."
                 )
             dims = (*dims, dim)
         if not dims or inputs.size(dims[-1]) < 2:
             raise self.node.error(f"{self.node.value}() needs two or more elements, as with by=3.")
         return dims
-
-
-def _shown(inputs: Inputs, dim: str) -> str:
-    return dim if dim in inputs.axes else f"[{listed(inputs.labels[dim])}]"
 
 
 def _dirichlet(call: Joint) -> tuple[Law, Dims]:

@@ -16,6 +16,8 @@ from harness.spec.inputs import Axis
 from harness.spec.syntax import Node
 
 _TRIES = 40
+# What makes two nodes the same, apart from their operands.
+_KIND = ("function", "operation", "index", "matrix")
 
 
 def mixture(
@@ -80,6 +82,17 @@ def _component(builder: Builder, expr: Expr, dim: str, position: int) -> Expr:
     return builder.element(expr if expr.dim == dim else algebra.transposed(expr), position, "")
 
 
+def _in_order(model: Model, expr: Expr) -> list[Expr]:
+    """Return the operands, so that b * x and x * b compare alike."""
+
+    def key(part: Expr) -> tuple[list[str], bool]:
+        columns = [x for x in model.reads(part) if x in model.inputs and model.inputs[x].dims]
+        return sorted(columns), bool(model.parameters_in(part))
+
+    is_symmetric = isinstance(expr, Call) and expr.function in ("add", "multiply")
+    return sorted(operands(expr), key=key) if is_symmetric else list(operands(expr))
+
+
 def _differences(model: Model, a: Expr, b: Expr) -> Iterator[tuple[Expr, Expr]]:
     """Yield the smallest parts in which two expressions differ."""
     a, b = model.resolved(a), model.resolved(b)
@@ -87,11 +100,8 @@ def _differences(model: Model, a: Expr, b: Expr) -> Iterator[tuple[Expr, Expr]]:
     if a != b and (len(kinds) > 1 or not operands(a)):
         yield a, b
     elif a != b:
-        for pair in zip(operands(a), operands(b), strict=True):
+        for pair in zip(_in_order(model, a), _in_order(model, b), strict=False):
             yield from _differences(model, *pair)
-
-
-_KIND = ("function", "operation", "index", "matrix")
 
 
 def _require_order(builder: Builder, node: Node, shares: list[Expr], parts: list[Law]) -> None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from harness.errors import listed
 from harness.model import algebra
 from harness.model.dimensions import Dims
 from harness.model.expressions import Expr, spread
@@ -42,9 +41,16 @@ class Compiler(Protocol):
     def require_positive(self, expr: Expr, node: Node, role: str) -> None: ...
 
 
+def shown(inputs: Inputs, dim: str) -> str:
+    labels = inputs.labels.get(dim, ())
+    return (
+        dim if dim in inputs.axes else f"[{', '.join([*labels[:6], *['...'] * (len(labels) > 6)])}]"
+    )
+
+
 def described(inputs: Inputs, dims: Dims) -> str:
     def extent(dim: str) -> str:
-        return dim if dim in inputs.axes else f"of [{listed(inputs.labels.get(dim, ('...',)))}]"
+        return dim if dim in inputs.axes else f"of {shown(inputs, dim)}"
 
     if len(dims) == 2:
         return f"a row for each {extent(dims[0])} and a column for each {extent(dims[1])}"

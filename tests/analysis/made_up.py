@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from harness import analysis
-from harness.agreement.posterior import Posterior, Variable
+from harness.agreement.posterior import Posterior
 from harness.configs import loading
 from harness.configs.checking import read_settings
+from harness.fitting.generated import variables_of
 from harness.formats.findings import Findings
 from harness.model.evaluate import constrain
 from harness.model.simulate import outputs
@@ -27,10 +28,7 @@ def analysed(config, frame, seed=0, count=200, spread=0.3, **settings):
     with np.errstate(all="ignore"):
         scope = constrain(model, rng.normal(0, spread, (count, model.dimension)))
         reported = outputs(scope, (count,), rng)
-    values = {
-        Variable(o.name, o.label, o.sampled, o.dim, model.labels.get(o.dim, ())): reported[o.name]
-        for o in model.outputs
-    }
+    values = {variable: reported[variable.name] for variable in variables_of(model)}
     posterior = Posterior.of({v: x[None, None] for v, x in values.items()}, None, False)
     chosen = read_settings(loading.merged(SETTINGS, settings))
     found = analysis.analyse(built, requests, stabilised(model), posterior, chosen)

@@ -14,6 +14,7 @@ import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.graph import graph_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.basic import ScalarFromTensor
 
 from harness.arrays import Array
 from harness.optimize.gaussian import Gaussian, coloured
@@ -35,7 +36,8 @@ class Graph:
         varying = set(model.value_vars)
         fixed: dict[Any, None] = {}
         for node in toposort([self._logp]):
-            if varying.intersection(node.inputs):
+            # One position becomes a scalar, which cannot be an input. The array behind it can.
+            if varying.intersection(node.inputs) or isinstance(node.op, ScalarFromTensor):
                 varying.update(node.outputs)
                 fixed |= {x: None for x in node.inputs if x not in varying and _is_array_of_data(x)}
         self._fixed = list(fixed)
