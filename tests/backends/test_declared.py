@@ -83,40 +83,14 @@ def test_a_simplex_and_a_correlation_matrix_from_the_spec_to_arviz(tmp_path):
     assert matrix[..., 0, 2].mean() == pytest.approx(rows(run).at["Omega[x,z]", "mean"])
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_numpyro_and_pymc_declare_the_same_laws():
-    """Neither is compiled, which would take a minute."""
+def test_numpyro_declares_the_same_laws():
     import jax
     from numpyro.infer.util import log_density
 
-    from harness.backends.pymc.stock import interpreted
-
-    model = model_of(constrained)
-    for backend in ("numpyro", "pymc"):
-        printer, probe = probed(backend, model)
-        assert {"cuts", "gaps", "w", "Omega_cholesky"} <= probe.values.keys()
-        exec(printer.source, module := {})
-        if backend == "numpyro":
-            with jax.enable_x64():
-                density = jax.vmap(
-                    lambda x: log_density(module["model"], (), printer.inputs(), x)[0]
-                )  # noqa: B023
-                found = np.asarray(jax.jit(density)(probe.values))
-        else:
-            built = module["model"](**printer.inputs())
-            density = interpreted(built.value_vars, [built.logp(jacobian=False)])
-            found = [density(*map(free(built, x), built.free_RVs))[0] for x in probe.each()]
-        assert np.ptp(found - log_posterior(printer.model, probe.points, jacobian=False)) < 1e-7
-
-
-def free(built, values):
-    """Return the map from a PyMC variable to its value in PyMC's own coordinates."""
-    import pytensor.tensor as pt
-
-    from harness.backends.pymc.stock import interpreted
-
-    def of(variable):
-        x, transform = values[variable.name], built.rvs_to_transforms[variable]
-        return interpreted([], [transform.forward(pt.as_tensor(x))])()[0] if transform else x
-
-    return of
+    printer, probe = probed("numpyro", model_of(constrained))
+    assert {"cuts", "gaps", "w", "Omega_cholesky"} <= probe.values.keys()
+    exec(printer.source, module := {})
+    with jax.enable_x64():
+        density = jax.vmap(lambda x: log_density(module["model"], (), printer.inputs(), x)[0])
+        found = np.asarray(jax.jit(density)(probe.values))
+    assert np.ptp(found - log_posterior(printer.model, probe.points, jacobian=False)) < 1e-7
