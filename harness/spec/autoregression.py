@@ -92,7 +92,8 @@ def with_residuals(
         whole(columns, given, "p", 1, 1, MAX_ORDER),
         _previous(columns, axis.rows, call, given),
     )
-    name, dim = inputs.claim(naming.name("ar")), inputs.stated(order)
+    name, dim = naming.name("ar"), inputs.stated(order)
+    name = name if name in naming.stated else inputs.claim(name)
     prior = naming.claim(name) or naming.default(name, "normal(0, 1)")
     shares = laws.add_parameter(
         builder, name, laws.law_of(builder, prior, None, name, [], (dim,)), prior, dim

@@ -24,7 +24,7 @@ def steps_of(naming: Naming, column: Column) -> dict[int, int]:
 
 def _simplex(naming: Naming, wish: str, count: int) -> Expr:
     builder, inputs = naming.builder, naming.builder.inputs
-    name = inputs.claim(naming.name(wish))
+    inputs.taken.add(name := naming.name(wish))
     prior = naming.claim(name) or naming.default(name, "dirichlet(1)")
     if not prior.is_call("dirichlet"):
         raise prior.error("a simplex takes a prior such as dirichlet(1) or dirichlet([2, 1, 1]).")

@@ -56,6 +56,16 @@ def test_parameters_have_the_names_that_brms_gives():
     assert all(priors(found).values())
 
 
+def test_priors_are_stated_under_those_names():
+    stated = {
+        "simo_mom1": "dirichlet([2, 1, 1])",
+        "ar": "uniform(-1, 1)",
+        "sds_sx_1": "gamma(2, 1)",
+    }
+    found = problem(TABLE, formula="y ~ s(x) + mo(m) + ar(t, g)", parameters=stated)
+    assert priors(found).items() >= stated.items()
+
+
 def test_the_dot_stands_for_the_other_columns():
     frame = TABLE[["x", "y", "z", "m"]].rename(columns={"z": "z 2"})
     found = problem(frame, formula="ly ~ (. - m)^2", columns={"ly": "exp(y)"})
