@@ -15,7 +15,7 @@ from tests.support import ROOT
 CONFIG = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # Needed, though the source has no line that imports them.
 INDIRECT = {
-    *("arviz", "arviz-stats"),  # They read what `Run.draws` returns.
+    *("arviz", "arviz-stats", "matplotlib"),  # They read and plot what `Run.draws` returns.
     *("h5netcdf", "h5py", "python-calamine"),  # Engines of xarray and pandas.
     *("hydra-joblib-launcher", "hydra-submitit-launcher"),
     "jaxlib",  # It loads the cached executables.

@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.agreement.diagnostics import Diagnostics, diagnose
 from harness.arrays import Array, Values
+from harness.model.tree import Model
 
 
 def moves(x: Array) -> Array:
@@ -44,6 +45,16 @@ class Variable:
     @cached_property
     def labels(self) -> list[str]:
         return [f"{self.label}[{item}]" for item in self.elements] if self.dim else [self.label]
+
+
+def variables_of(model: Model) -> list[Variable]:
+    variables = []
+    for item in model.outputs:
+        first, second = [*((dim, model.labels[dim]) for dim in item.dims), (None, ()), (None, ())][
+            :2
+        ]
+        variables.append(Variable(item.name, item.label, item.sampled, *first, *second))
+    return variables
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from harness.analysis.unpooled import unpooled
 from harness.arrays import Values
 from harness.errors import InputError
 from harness.formats.findings import Classical, Findings, LabelledColumn, NumericColumn, Sensitivity
+from harness.model.constants import normalised
 from harness.model.evaluate import Scope, constrain, evaluate
 from harness.model.simulate import outputs
 from harness.model.tree import Model
@@ -175,5 +176,7 @@ def analyse(
             found["sensitivity"] = _sensitivity(model, cheap, requests, draws)
         if settings.loo:
             count = affordable(widest(model), 10_000_000, importance.LOO_DRAWS)
-            found["loo"] = importance.leave_one_out(stable, thinned(draws, count))
+            found["loo"] = importance.leave_one_out(
+                stabilised(normalised(model)), thinned(draws, count)
+            )
     return found

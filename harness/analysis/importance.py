@@ -142,14 +142,14 @@ def power_scaling(
 
 
 def _one_step_ahead(model: Model, draws: Values) -> Iterator[Array]:
-    """As `_pointwise`, for rows that need those before them, and so cannot be cut apart."""
+    """As `log_densities`, for rows that need those before them, and so cannot be cut apart."""
     step, parts = max(1, 25 * _CELLS_AT_ONCE // count_of(draws)), in_parts(draws, widest(model))
     for start in range(0, row_count(model), step):
         each = (log_likelihood(model.likelihoods[0], Scope(model, part)) for part in parts)
         yield np.concatenate([x[:, start : start + step].T.copy() for x in each], axis=1)
 
 
-def _pointwise(model: Model, draws: Values) -> Iterator[Array]:
+def log_densities(model: Model, draws: Values) -> Iterator[Array]:
     """Yield the first likelihood's log densities with axes (row, draw), a few rows at a time."""
     likelihood, rows, count = model.likelihoods[0], row_count(model), count_of(draws)
     if joint.ties_rows(likelihood):
@@ -192,7 +192,7 @@ def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
     limit, parts, unreliable = max_pareto_k(count_of(draws)), [], 0
     log_count = math.log(count_of(draws))
     repeats, done = np.concatenate([[], *map(weights_of, singles)]), 0
-    for whole in (part for single in singles for part in _pointwise(single, draws)):
+    for whole in (part for single in singles for part in log_densities(single, draws)):
         # Of a row that stands for several cases, one is left out.
         own = repeats[done : (done := done + len(whole)), None]
         log_weights, k = smoothed(-whole / np.maximum(own, 1))

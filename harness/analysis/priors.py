@@ -1,6 +1,7 @@
 """Which priors are assumptions that could sway a result, and which are a hierarchy's structure."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from harness.model.evaluate import Scope, evaluate, log_density, log_likelihood
 from harness.model.expressions import Call, Expr, Ref, operands, walk
 from harness.model.law import Law
 from harness.model.recovery import line_through, stand_ins
+from harness.model.simulate import draw_prior
 from harness.model.tree import Model, Parameter
 
 # How near to a bound a draw must be to feel it, in posterior sds.
@@ -99,7 +101,7 @@ def log_priors(model: Model, draws: Values) -> dict[str, Array]:
         elif parameter.behind:
             priors[parameter.behind[0]] = density.sum(axis=1) - _log_jacobian(parameter, scope)
         else:
-            priors |= _by_label(model, parameter, density)
+            priors |= _by_label(model, parameter, density) or {name: density.sum(axis=1)}
     return priors
 
 
@@ -134,3 +136,32 @@ def walls(model: Model, draws: Values) -> dict[str, Array]:
         if weights:
             found |= _by_label(model, parameter, np.sum(weights, axis=0))
     return found
+
+
+def _is_exchangeable(model: Model, parameter: Parameter) -> bool:
+    if not parameter.law.distribution.is_elementwise:
+        return False
+    last = parameter.dims[-1]
+    with np.errstate(all="ignore"):
+        scope = draw_prior(model, 8, np.random.default_rng(0))
+        values = [evaluate(x, scope) for x in parameter.law.exprs if x.dims[-1:] == (last,)]
+    rows = (np.reshape(x, (-1, model.size(last))) for x in values if np.shape(x)[-1:] > (1,))
+    return not any((np.ptp(x, axis=1) > 0).any() for x in rows)
+
+
+def undrawable(model: Model, parameter: Parameter) -> Iterator[str]:
+    """Say why a parameter cannot be drawn from its prior, if it cannot."""
+    law = parameter.law
+    own = [x.label for x in model.outputs if x.sampled and x.source == parameter.ref]
+    name = ", ".join(own[:5]) or parameter.name
+    if law.distribution.is_improper and all(law.limits):
+        yield f"the prior of {name} is flat between bounds. Write it as uniform(low, high)"
+    elif law.distribution.is_improper:
+        yield f"the prior of {name} is improper, so it has no draws. Give it a proper one"
+    elif law.distribution.draw is None:
+        yield f"the prior of {name}, {law.distribution.name}, cannot be drawn from"
+    elif law.ordered and not _is_exchangeable(model, parameter):
+        yield (
+            f"{name} is ordered and its elements have different laws, so sorted draws do not follow"
+            " its prior. Give them all the same law"
+        )

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
+from harness.analysis.priors import undrawable
 from harness.errors import InputError
 from harness.model.distributions import Distribution
-from harness.model.evaluate import evaluate
-from harness.model.simulate import draw_prior
-from harness.model.tree import Likelihood, Model, Parameter
+from harness.model.tree import Likelihood, Model
 from harness.spec.build import Problem
 from harness.spec.design import Design
 
@@ -20,34 +17,6 @@ def sources(design: Design, names: set[str], with_axes: bool = False) -> set[str
 
 def _is_censored(distribution: Distribution) -> bool:
     return distribution.nesting == "censored" or any(map(_is_censored, distribution.parts))
-
-
-def _is_exchangeable(model: Model, parameter: Parameter) -> bool:
-    if not parameter.law.distribution.is_elementwise:
-        return False
-    last = parameter.dims[-1]
-    with np.errstate(all="ignore"):
-        scope = draw_prior(model, 8, np.random.default_rng(0))
-        values = [evaluate(x, scope) for x in parameter.law.exprs if x.dims[-1:] == (last,)]
-    rows = (np.reshape(x, (-1, model.size(last))) for x in values if np.shape(x)[-1:] > (1,))
-    return not any((np.ptp(x, axis=1) > 0).any() for x in rows)
-
-
-def _of_prior(model: Model, parameter: Parameter) -> Iterator[str]:
-    law = parameter.law
-    own = [x.label for x in model.outputs if x.sampled and x.source == parameter.ref]
-    name = ", ".join(own[:5]) or parameter.name
-    if law.distribution.is_improper and all(law.limits):
-        yield f"the prior of {name} is flat between bounds. Write it as uniform(low, high)"
-    elif law.distribution.is_improper:
-        yield f"the prior of {name} is improper, so it has no draws. Give it a proper one"
-    elif law.distribution.draw is None:
-        yield f"the prior of {name}, {law.distribution.name}, cannot be drawn from"
-    elif law.ordered and not _is_exchangeable(model, parameter):
-        yield (
-            f"{name} is ordered and its elements have different laws, so sorted draws do not follow"
-            " its prior. Give them all the same law"
-        )
 
 
 def _of_likelihood(model: Model, design: Design, likelihood: Likelihood) -> Iterator[str]:
@@ -77,7 +46,7 @@ def _of_likelihood(model: Model, design: Design, likelihood: Likelihood) -> Iter
 
 def require_simulable(problem: Problem) -> None:
     model = problem.model
-    reasons = [why for item in model.parameters for why in _of_prior(model, item)]
+    reasons = [why for item in model.parameters for why in undrawable(model, item)]
     reasons += [
         x for item in model.likelihoods for x in _of_likelihood(model, problem.design, item)
     ]

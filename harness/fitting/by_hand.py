@@ -13,13 +13,12 @@ import numpy as np
 
 from harness import backends
 from harness.agreement import relations
-from harness.agreement.posterior import Posterior, Variable, moves
+from harness.agreement.posterior import Posterior, Variable, moves, variables_of
 from harness.arrays import Array, Values
 from harness.backends import pool
 from harness.backends.protocol import POINT, Batch, Densities, Probe, Program
 from harness.errors import BackendError, InputError, suggestion
 from harness.fitting.contender import Live, read_names
-from harness.fitting.generated import variables_of
 from harness.fitting.offer import read_json, supplied, table_inputs
 from harness.fitting.sources import Sources
 from harness.formats.result import ContenderEntry

@@ -4,13 +4,8 @@ The estimates err low, so that what is refused could not have run. Later rounds 
 budget of their own, in `contender`.
 """
 
-import contextlib
-import resource
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
-
-import psutil
 
 from harness import backends
 from harness.errors import InputError
@@ -18,30 +13,12 @@ from harness.fitting.contender import FIRST_DRAWS
 from harness.folders.attempt import inputs_of
 from harness.model.tree import Model
 from harness.settings import Settings
+from harness.system.memory import free_memory, size_text
 
 _BYTES = 8
 # The diagnostics rank, sort and transform one quantity's draws at a time.
 _WORKING_COPIES = 6
 _MEND = "Lower sampler.draws or sampler.chains, or fit fewer backends at once."
-_CGROUPS = Path("/sys/fs/cgroup")
-
-
-def _limits() -> Iterator[int]:
-    """Yield the limits on memory that a shell, a container or Slurm has set."""
-    for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            yield limit
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controller, group = line.split(":", 2)
-            name = "memory.limit_in_bytes" if controller else "memory.max"
-            for folder in (Path(group), *Path(group).parents):
-                with contextlib.suppress(OSError, ValueError):
-                    yield int((_CGROUPS / controller / folder.relative_to("/") / name).read_text())
-
-
-def free_memory() -> int:
-    return min([psutil.virtual_memory().available + psutil.swap_memory().free, *_limits()])
 
 
 def _held_by_a_sampler(backend: str, settings: Settings) -> int:
@@ -50,14 +27,6 @@ def _held_by_a_sampler(backend: str, settings: Settings) -> int:
     at_once = min(sampler.chains, settings.cores)
     unthinned = min(sampler.draws or FIRST_DRAWS, FIRST_DRAWS) * sampler.thin
     return backends.get(backend).held_points(sampler, at_once, unthinned)
-
-
-def _size(count: float) -> str:
-    for unit in ("MB", "GB", "TB"):
-        count /= 1e6 if unit == "MB" else 1e3
-        if count < 1000:
-            break
-    return f"{count:,.{int(count < 10)}f} {unit}"
 
 
 def _shape(model: Model | None, settings: Settings) -> tuple[int, int, int, str]:
@@ -94,7 +63,8 @@ def require_memory(model: Model | None, settings: Settings) -> None:
         words = f"The warm-up and unthinned draws of {model.dimension:,} parameters"
         mend = "Lower sampler.warmup or sampler.thin."
     raise InputError(
-        f"{words} need at least {_size(needed)} of memory, but {_size(free)} is free. {mend}"
+        f"{words} need at least {size_text(needed)} of memory, but {size_text(free)} is free."
+        f" {mend}"
     )
 
 
@@ -102,5 +72,6 @@ def require_disk(model: Model | None, settings: Settings, folder: Path) -> None:
     _, _, kept, words = _shape(model, settings)
     if kept > (free := shutil.disk_usage(folder).free):
         raise InputError(
-            f"{words} need {_size(kept)} on the disk, but {folder} has {_size(free)} free. {_MEND}"
+            f"{words} need {size_text(kept)} on the disk, but {folder} has"
+            f" {size_text(free)} free. {_MEND}"
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness import backends
-from harness.agreement.posterior import Posterior, Variable
+from harness.agreement.posterior import Posterior, variables_of
 from harness.arrays import Array
 from harness.backends.protocol import Batch, Densities, Probe
 from harness.fitting.contender import Live
@@ -46,16 +46,6 @@ def _depth(tuning: Tuning) -> int | None:
     if tuning.misfit > max(1, math.sqrt(size) / 10):
         return None
     return max(2, math.ceil(0.75 + math.log2(math.pi / 2 / tuning.gaussians[0].step_size)))
-
-
-def variables_of(model: Model) -> list[Variable]:
-    variables = []
-    for item in model.outputs:
-        first, second = [*((dim, model.labels[dim]) for dim in item.dims), (None, ()), (None, ())][
-            :2
-        ]
-        variables.append(Variable(item.name, item.label, item.sampled, *first, *second))
-    return variables
 
 
 class Generated(Live):

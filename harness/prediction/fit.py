@@ -28,8 +28,15 @@ from harness.spec.syntax import slug
 _SPEC, _TABLE = "model/spec.yaml", "used_columns.parquet"
 
 
-def _refusal(why: str) -> InputError:
-    return InputError(f"This run cannot predict: {why}")
+class NoModel(InputError):
+    """A run has no model that its draws belong to."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        self.why = why
+
+    def __str__(self) -> str:
+        return f"This run cannot predict: {self.why}"
 
 
 def _at_origin(config: dict[str, Any], run: RunRecord) -> dict[str, Any]:
@@ -56,13 +63,13 @@ def _with_design(problem: Problem, stored: Design) -> Problem:
     for name, values in stored.data(columns).values.items():
         own = problem.model.data[name]
         if values.shape != own.shape or not np.allclose(values, own, rtol=1e-8, atol=1e-10):
-            raise _refusal(f"its files no longer give the input {name!r} that was fitted.")
+            raise NoModel(f"its files no longer give the input {name!r} that was fitted.")
     return replace(problem, design=stored)
 
 
 def rebuilt(run: RunRecord) -> Problem:
     if _SPEC not in run.files:
-        raise _refusal("it has only programs written by hand, and no model of the harness's own.")
+        raise NoModel("it has only programs written by hand, and no model of the harness's own.")
     try:
         config = yaml.safe_load(run.files[_SPEC])
         frame = pd.read_parquet(io.BytesIO(run.files[_TABLE])) if _TABLE in run.files else None
@@ -71,20 +78,19 @@ def rebuilt(run: RunRecord) -> Problem:
         # Any summary rows were dropped before the table was stored.
         config = (config if design else _at_origin(config, run)) | {"totals": "keep"}
     except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
-        raise _refusal(f"its model's files are damaged: {error}") from error
+        raise NoModel(f"its model's files are damaged: {error}") from error
     try:
         problem = build(
             config, "the run's model", frame, design.vocabulary.learnt if design else {}
         )
     except InputError as error:
-        raise _refusal(f"this release does not accept its model. {error}") from None
-    if not problem.model.likelihoods:
-        raise _refusal("its model has no likelihood, so there is no response.")
+        raise NoModel(f"this release does not accept its model. {error}") from None
     return _with_design(problem, design) if design else problem
 
 
-def _mismatch(model: Model, posterior: Posterior, fitted: set[str]) -> str | None:
-    """Say how some draws differ from those of a model, if they do. `fitted` was sampled."""
+def mismatch(model: Model, posterior: Posterior, run: RunRecord) -> str | None:
+    """Say how some draws differ from those of a model, if they do."""
+    fitted = {item["name"] for item in run.quantities if item["sampled"]}
     if lost := sorted(fitted - {item.name for item in model.outputs}):
         return f"this release builds its model without {listed(lost)}"
     draws = gather(model, thinned(posterior.named(), 5))
@@ -116,13 +122,15 @@ class Fit:
     @classmethod
     def of(cls, run: RunRecord, problem: Problem, backend: str | None) -> Fit:
         """By default, take the first converged contender that is not the odd one out."""
+        if not problem.model.likelihoods:
+            raise NoModel("its model has no likelihood, so there is no response.")
         ranked = sorted(
             run.fitted, key=lambda x: (x not in run.converged, x == run.result["odd_one_out"])
         )
-        fitted, reasons = {item["name"] for item in run.quantities if item["sampled"]}, []
+        reasons = []
         for name in [backend] if backend else ranked:
             posterior = run.posterior(name)
-            if reason := _mismatch(problem.model, posterior, fitted):
+            if reason := mismatch(problem.model, posterior, run):
                 reasons.append(f"for {name}, {reason}. Fit it again.")
             elif run.verdict == "disagree":
                 return cls(problem, name, posterior, 3, "The run's contenders disagree.")
@@ -130,7 +138,7 @@ class Fit:
                 return cls(problem, name, posterior, 4, f"The fit by {name} did not converge.")
             else:
                 return cls(problem, name, posterior, 0, None)
-        raise _refusal(reasons[0] if reasons else "it has no draws.")
+        raise NoModel(reasons[0] if reasons else "it has no draws.")
 
     @property
     def notes(self) -> list[str]:

@@ -19,7 +19,7 @@ from harness.spec.schema import choice
 from harness.spec.syntax import Node
 
 
-def _title(design: Design, likelihood: Likelihood) -> str:
+def title_of(design: Design, likelihood: Likelihood) -> str:
     entry = design.entries.get(likelihood.response.name)
     return entry.recipe.nodes[0].text if entry else likelihood.response.name
 
@@ -51,7 +51,7 @@ class Response:
             (fitted.size(fitted.definitions[x.shared].dim) for x in known.values() if x.shared),
             default=1,
         )
-        titles = [_title(design, item) for item in fitted.likelihoods]
+        titles = [title_of(design, item) for item in fitted.likelihoods]
         self.title = titles[0] if name is None else choice(name, titles, "response")
         likelihood = fitted.likelihoods[titles.index(self.title)]
         self.dims, self.dim = likelihood.response.dims, likelihood.response.dims[0]

@@ -15,18 +15,18 @@ from harness.model.names import unused
 HIDDEN = "hidden_parameters"
 
 
-def _storable(name: str, taken: set[str]) -> str:
+def storable(name: str, taken: set[str]) -> str:
     safe = name.replace("/", "_over_")
     taken.add(safe := unused(safe, taken))
     return safe
 
 
-def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> xr.DataTree:
+def quantities(posterior: Posterior) -> xr.Dataset:
     """An ensemble's draws go walker by walker, so that ArviZ sees their autocorrelation."""
     _, chains, walkers, steps = posterior.draws.shape
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(walkers * steps)}
     taken = set(coords)
-    keys = [_storable(v.name if "/" in v.label else v.label, taken) for v in posterior.variables]
+    keys = [storable(v.name if "/" in v.label else v.label, taken) for v in posterior.variables]
     dims: dict[tuple[str, bool], str] = {}
     variables = {}
     for key, (variable, rows) in zip(keys, posterior.rows.items(), strict=True):
@@ -39,35 +39,43 @@ def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> x
         ):
             # xarray needs two names for the sides of a square matrix.
             if dim and (side := (dim, bool(own) and dim == variable.dim)) not in dims:
-                dims[side] = _storable(f"{dim}_column" if side[1] else dim, taken)
+                dims[side] = storable(f"{dim}_column" if side[1] else dim, taken)
                 coords[dims[side]] = list(labels)
             own += [dims[side]] if dim else []
         shape = (*values.shape[:2], *(len(coords[dim]) for dim in own))
         variables[key] = (("chain", "draw", *own), values.reshape(shape), attrs)
+    return xr.Dataset(variables, coords)
+
+
+def to_tree(posterior: Posterior, record: ContenderEntry, notes: list[str]) -> xr.DataTree:
+    _, chains, walkers, steps = posterior.draws.shape
+    reported = quantities(posterior)
+    coords = {key: reported[key].to_numpy() for key in ("chain", "draw")}
+    taken = set(map(str, reported.variables))
     attrs = {
         key: x
         for key in ("algorithm", "warmup", "thin", "max_depth")
         if (x := record.get(key)) is not None
     }
     attrs |= {"walkers": walkers, "coupled": int(posterior.coupled), "notes": " ".join(notes)}
-    groups = {"posterior": xr.Dataset(variables, coords, attrs)}
+    groups = {"posterior": reported.assign_attrs(attrs)}
     stats = {} if posterior.diverging is None else {"diverging": posterior.diverging}
-    if stats := stats | dict(posterior.stats):
-        groups["sample_stats"] = xr.Dataset(
-            {name: (("chain", "draw"), x.reshape(chains, -1)) for name, x in stats.items()},
-            {k: coords[k] for k in ("chain", "draw")},
-        )
+    stats |= posterior.stats
+    groups["sample_stats"] = xr.Dataset(
+        {name: (("chain", "draw"), x.reshape(chains, -1)) for name, x in stats.items()},
+        coords,
+    )
     if posterior.hidden:
         groups[HIDDEN] = xr.Dataset(
             {
-                (key := _storable(name, taken)): (
-                    ("chain", "draw", _storable(f"{key}_element", taken)),
+                (key := storable(name, taken)): (
+                    ("chain", "draw", storable(f"{key}_element", taken)),
                     x.reshape(chains, walkers * steps, -1),
                     {"name": name},
                 )
                 for name, x in posterior.hidden.items()
             },
-            {k: coords[k] for k in ("chain", "draw")},
+            coords,
         )
     return xr.DataTree.from_dict(groups)
 

@@ -117,11 +117,10 @@ class RunRecord:
             posterior = netcdf.read(path)
         return self._posteriors.setdefault(name, posterior) if keep else posterior
 
-    def draws(self, name: str | None = None) -> xr.DataTree:
-        """Return a contender's draws for ArviZ; by default, the first one's."""
+    def tree(self, name: str) -> xr.DataTree:
+        """Return what a contender's .nc file holds."""
         from harness.records import netcdf
 
-        name = name or next(iter(self.fitted), "any backend")
         return netcdf.to_tree(
             self.posterior(name), self.result["backends"][name], self.result["notes"]
         )

@@ -38,6 +38,22 @@ class Run(RunRecord):
 
         return rebuilt(self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: x for key, x in vars(self).items() if key != "_problem"}
+
+    def draws(
+        self, name: str | None = None, groups: str | Sequence[str] = (), *, thin: int = 1
+    ) -> xr.DataTree:
+        """Return a contender's draws for ArviZ; by default, the first one's.
+
+        `groups` adds any of "log_likelihood", "log_prior", "posterior_predictive", "prior" and
+        "prior_predictive", which are worked out now. `thin=10` keeps one draw in ten.
+        """
+        from harness.prediction.for_arviz import completed
+
+        name = name or next(iter(self.fitted), "any backend")
+        return completed(self, name, lambda: self._problem, groups, thin)
+
     def _fit(self, backend: str | None) -> Fit:
         from harness.prediction.fit import Fit
 

@@ -27,7 +27,7 @@ def _contents(run: RunRecord, pages: Mapping[str, str]) -> dict[str, Content]:
 
     def draws(name: str) -> memoryview:
         # HDF5 does not survive a full disk, so it writes to memory.
-        content = run.draws(name).to_netcdf(engine="h5netcdf")
+        content = run.tree(name).to_netcdf(engine="h5netcdf")
         sizes[f"{name}.nc"] = len(content)
         return content
 
