@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -86,6 +87,16 @@ class Generated(Live):
                     max_depth=self.plan.max_depth or _depth(tuning),
                 )
         self._first_plan = self.plan
+
+    @cached_property
+    def plain_source(self) -> str | None:
+        """The program of the model as it was written, as an export has it."""
+        if self.model is self._plain:
+            return self.printer.source
+        try:
+            return backends.printer(self.printer.backend, self._plain).source
+        except backends.Unsupported:
+            return None
 
     def restart(self, stream: int) -> None:
         super().restart(stream)

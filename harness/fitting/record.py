@@ -36,6 +36,14 @@ def _program_path(contender: Live) -> str:
     return f"programs/by_hand_{contender.name}{contender.backend.suffixes[0]}"
 
 
+def _plain_path(contender: Contender) -> str | None:
+    if not (isinstance(contender, Generated) and contender.plain_source):
+        return None
+    if contender.plain_source == contender.program.source:
+        return _program_path(contender)
+    return f"programs/plain/{contender.printer.filename}"
+
+
 def _dependence_path(contender: Contender) -> str:
     suffix = "" if isinstance(contender, Generated) else f"_{contender.name}"
     return f"model/dependence{suffix}.npz"
@@ -48,6 +56,8 @@ def files_of(job: Preparation) -> dict[str, bytes]:
         files[path] = program.source.encode()
         if program.whitened and contender.plan.gaussian:
             files[path.replace(".", "_whitened.")] = program.whitened.encode()
+        if isinstance(contender, Generated) and (source := contender.plain_source):
+            files[str(_plain_path(contender))] = source.encode()
     if job.problem:
         config = {
             key: x for key, x in job.problem.spec.config.items() if key not in ("sheet", "data")
@@ -148,6 +158,7 @@ def _spec(problem: Problem) -> SpecEntry:
 def _contender(contender: Contender) -> ContenderEntry:
     return contender.record() | {
         "program": _program_path(contender) if isinstance(contender, Live) else None,
+        "plain_program": _plain_path(contender),
         "dependence": _dependence_path(contender) if contender.dependence else None,
     }
 

@@ -56,6 +56,7 @@ class ContenderEntry(_OfAProgram):
     speed: float | None
     # Paths in the run's folder.
     program: str | None
+    plain_program: NotRequired[str | None]
     dependence: NotRequired[str | None]
 
 

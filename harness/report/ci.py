@@ -2,7 +2,7 @@
 
 from harness.folders.notices import Case, escaped, suite
 from harness.records.run import RunRecord
-from harness.report import tables
+from harness.report import findings, speed_tables, tables
 from harness.report.tables import TextTable
 
 
@@ -37,8 +37,9 @@ def markdown(run: RunRecord) -> str:
         (
             tables.diagnostics(run),
             tables.gaps(run, 5),
-            tables.estimates(run, 30),
-            tables.speeds(run),
+            *tables.posterior(run, 30),
+            findings.leave_one_out(run),
+            speed_tables.speeds(run),
         ),
     ):
         parts += [f"### {table.title}", markdown_table(table), escaped(table.note)]

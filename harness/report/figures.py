@@ -8,6 +8,7 @@ import numpy as np
 from harness import backends
 from harness.arrays import Array
 from harness.records.run import RunRecord
+from harness.report import speed_tables
 from harness.report.svg import AMBER, GREY, SKY, Chart, Figure, extent, floats
 
 MAX_OVERLAID = 12
@@ -58,10 +59,10 @@ def overlays(run: RunRecord) -> list[Figure]:
     ]
     known = list(run.estimates().index)
     scalars = [q["label"] for q in run.quantities if not q["dim"]] or known
-    labels = dict.fromkeys([*worst[:4], *run.analysis.get("interest", ()), *scalars])
-    return list(
-        itertools.islice(filter(None, (overlay(run, label) for label in labels)), MAX_OVERLAID)
-    )
+    asked = run.analysis.get("densities", [])
+    labels = dict.fromkeys([*worst[:4], *asked, *run.analysis.get("interest", ()), *scalars])
+    drawn = filter(None, (overlay(run, label) for label in labels))
+    return list(itertools.islice(drawn, max(MAX_OVERLAID, 4 + len(asked))))
 
 
 def worst_gaps(run: RunRecord) -> Figure | None:
@@ -91,6 +92,29 @@ def worst_gaps(run: RunRecord) -> Figure | None:
     )
 
 
+def speeds(run: RunRecord) -> Figure | None:
+    items = run.result["backends"]
+    timed = {
+        name: speed
+        for name, item in items.items()
+        if (speed := speed_tables.speed_of(item)) and not speed_tables.is_discredited(run, name)
+    }
+    if not timed:
+        return None
+    names = sorted(timed, key=timed.__getitem__, reverse=True)
+    repeats = {name: items[name].get("repeat_speeds") or [] for name in names}
+    top = max([*timed.values(), *itertools.chain(*repeats.values())])
+    chart = Chart((0, 1.03 * top), rows=names, labels=("ESS per second", ""), row_height=24)
+    palette, doubtful = colours(run), set(names) - set(run.converged)
+    for row, name in enumerate(names):
+        chart.segments(0, row, timed[name], row, palette[name], 15, 0.35 if name in doubtful else 1)
+        chart.dots(repeats[name], row, "#222222", 4)
+    notes = ["Longer is faster."]
+    notes += ["Dots are the repeats, and bars their medians."] * any(repeats.values())
+    notes += ["A pale bar did not converge, so it is only an upper bound."] * bool(doubtful)
+    return chart.figure("Effective draws per second", note=" ".join(notes))
+
+
 def phases(run: RunRecord) -> Figure | None:
     timed = {
         name: item for name, item in run.result["backends"].items() if item["speed"] is not None
@@ -111,8 +135,7 @@ def phases(run: RunRecord) -> Figure | None:
             chart.segments(start, row, end, row, colour, 15)
     return chart.figure(
         "Time by phase",
-        [("compile", "#d5d5d5"), ("prepare", "#222222")],
-        "Sampling, with its warm-up, is in each backend's colour.",
+        note="Compiling is grey, preparing is black, and sampling with its warm-up is in colour.",
     )
 
 

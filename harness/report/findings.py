@@ -82,13 +82,24 @@ def fit_statistics(run: RunRecord) -> TextTable:
             p = "p < 0.0001" if test["p"] < 1e-4 else f"p = {test['p']:.4f}"
             outcome = f"F({test['df1']}, {test['df2']:.10g}) = {number(test['F'], 0.1)}, {p}"
         rows.append([f"Wald test of {title}", outcome])
-    if loo := run.analysis.get("loo"):
-        title = "PSIS-LOO elpd" + ", one step ahead" * loo.get("one_step_ahead", False)
-        rows.append([title, f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)}"])
-        rows.append(
-            [f"rows with Pareto k above {_limit(loo)}, or with none", str(loo["unreliable_rows"])]
-        )
     return TextTable("Fit", ["", ""], rows)
+
+
+def leave_one_out(run: RunRecord) -> TextTable:
+    if not (loo := run.analysis.get("loo")):
+        return NOTHING
+    row = [
+        f"{number(loo['elpd'], 10)} ± {number(loo['error'], 10)}",
+        number(loo["effective_parameters"], 10),
+        f"{loo['unreliable_rows']:,} of {len(loo['pointwise']):,}",
+    ]
+    return TextTable(
+        "PSIS-LOO" + ", one step ahead" * loo.get("one_step_ahead", False),
+        ["elpd", "p_loo", f"rows with Pareto k above {_limit(loo)}, or with none"],
+        [row],
+        "Those rows make the estimate unreliable." * bool(loo["unreliable_rows"]),
+        (),
+    )
 
 
 def _limit(found: LeaveOneOut | Sensitivity) -> str:

@@ -23,7 +23,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, AMBER, GREY = (
     "#555555",
 )
 WIDTH, ROW = 400, 15
-_CHARACTER = 6.3
+_CHARACTER = 6.9
 _UNFILLED = 'fill="none"'
 
 

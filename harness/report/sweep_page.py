@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.records.run import RunRecord
 from harness.records.sweep import Sweep
-from harness.report import study_figures, sweep_tables
+from harness.report import chances, study_figures, sweep_tables
 from harness.report.page import Section, render
 from harness.report.svg import Chart, Figure, extent
 
@@ -23,6 +23,7 @@ _HEADLINES = {
 
 def _against_settings(sweep: Sweep) -> Iterator[Figure]:
     others = [quantity for quantity in sweep.quantities if quantity not in sweep.effects]
+    events = {label for point in sweep.points if point.run for label in chances.among(point.run)}
     for quantity in (*others[:12], *sweep.effects[:12]):
         points = [point for point in sweep.points if quantity in point.estimates]
         for key in sweep.keys:
@@ -34,6 +35,8 @@ def _against_settings(sweep: Sweep) -> Iterator[Figure]:
             mean, low, high = (
                 [point.estimates[quantity][k] for point in ordered] for k in ("mean", "low", "high")
             )
+            if quantity in events:
+                low = high = mean
             rows = [
                 " | ".join([p.settings[key], *(x for k, x in p.settings.items() if k != key)])
                 for p in ordered
@@ -43,7 +46,9 @@ def _against_settings(sweep: Sweep) -> Iterator[Figure]:
             )
             chart.rule(0)
             chart.intervals(np.arange(len(rows)), mean, low, high, "#222222")
-            yield chart.figure(f"{quantity} against {key}")
+            yield chart.figure(
+                f"{'Probability of ' * (quantity in events)}{quantity} against {key}"
+            )
 
 
 def _alike[T](found: dict[str, T], axes: Callable[[T], object]) -> Iterator[dict[str, T]]:

@@ -1,33 +1,36 @@
 """The tables of a sweep."""
 
+from collections.abc import Iterator
+
 from harness.records.run import RunRecord
-from harness.records.sweep import Sweep, titled_effects
-from harness.report import findings
+from harness.records.sweep import Point, Sweep, titled_effects
+from harness.report import chances, findings
+from harness.report.speed_tables import gradient_time, speed_text
 from harness.report.tables import (
     NOTHING,
     TextTable,
-    gradient_time,
     headline,
     interval,
     number,
-    speed_text,
 )
+
+
+def _cells(point: Point, quantities: list[str]) -> Iterator[str]:
+    run = point.run
+    events = chances.among(run) if run else []
+    for quantity in quantities:
+        if not (run and (x := point.estimates.get(quantity))):
+            yield "-"
+        elif quantity in events:
+            yield chances.text(x["mean"], run.result["backends"][run.converged[0]]["min_ess"])
+        else:
+            like = 10 * x["sd"]
+            yield f"{number(x['mean'], like)} ({interval(x['low'], x['high'], like)})"
 
 
 def points(sweep: Sweep, most: int) -> TextTable:
     shown = [q for q in sweep.quantities if q not in sweep.effects][:most]
-    rows = [
-        [*point.settings.values(), point.outcome]
-        + [
-            (
-                f"{number(x['mean'], 10 * x['sd'])} ({interval(x['low'], x['high'], 10 * x['sd'])})"
-                if (x := point.estimates.get(q))
-                else "-"
-            )
-            for q in shown
-        ]
-        for point in sweep.points
-    ]
+    rows = [[*p.settings.values(), p.outcome, *_cells(p, shown)] for p in sweep.points]
     return TextTable(
         "Posterior mean and 95% interval at each point",
         [*sweep.keys, "verdict", *shown],

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness import backends
 from harness.errors import listed
-from harness.formats.result import ContenderEntry
 from harness.records.run import RunRecord
+from harness.report import chances
 
 
 @dataclass(frozen=True)
@@ -87,16 +85,38 @@ def priors(run: RunRecord) -> TextTable:
     )
 
 
-def estimates(run: RunRecord, most: int, detailed: bool = False) -> TextTable:
+def _means(run: RunRecord) -> dict[str, dict[str, float]]:
+    return {
+        str(name): dict(zip(part["parameter"], part["mean"], strict=True))
+        for name, part in run.summary.groupby("backend", sort=False)
+    }
+
+
+def posterior(run: RunRecord, most: int, detailed: bool = False) -> list[TextTable]:
+    events = chances.among(run)
+    return [_estimates(run, events, most, detailed), _probabilities(run, events, most)]
+
+
+def _probabilities(run: RunRecord, events: list[str], most: int) -> TextTable:
+    means, items = _means(run), run.result["backends"]
+    definitions = {q["label"]: q["definition"] for q in run.quantities}
+    rows = [
+        [label, definitions.get(label, "")]
+        + [chances.text(own.get(label), items[name]["min_ess"]) for name, own in means.items()]
+        for label in sorted(events, key=lambda label: label not in definitions)[:most]
+    ]
+    note = f"summary.csv has the other {len(events) - most:,}." * (len(events) > most)
+    columns = ["", "that", *(means if len(means) > 1 else ["probability"])]
+    return TextTable("Probabilities", columns, rows, note, (0, 1))
+
+
+def _estimates(run: RunRecord, events: list[str], most: int, detailed: bool) -> TextTable:
     """The first converged contender's estimates, beside the other contenders' means."""
-    first = run.estimates()
+    first = run.estimates().drop(events)
     scalars = [q["label"] for q in run.quantities if not q["dim"] and q["label"] in first.index]
     labels = list(dict.fromkeys([*scalars, *first.index]))
     shown = (labels if len(labels) <= most or not scalars else scalars)[:most]
-    means = {
-        name: dict(zip(part["parameter"], part["mean"], strict=True))
-        for name, part in run.summary.groupby("backend", sort=False)
-    }
+    means = _means(run)
     rows = []
     for label, x in zip(shown, first.loc[shown].to_dict("records"), strict=True):
         row = [
@@ -124,104 +144,6 @@ def estimates(run: RunRecord, most: int, detailed: bool = False) -> TextTable:
     return TextTable(
         "Posterior means" if len(means) > 1 else "Posterior", columns, rows, " ".join(notes)
     )
-
-
-def speed_of(item: ContenderEntry) -> float | None:
-    return (
-        float(statistics.median(item["repeat_speeds"]))
-        if item.get("repeat_speeds")
-        else item["speed"]
-    )
-
-
-def speed_text(run: RunRecord, name: str) -> str:
-    item = run.result["backends"][name]
-    if run.verdict == "disagree" and run.result["odd_one_out"] in (None, name):
-        return "none: it disagrees"
-    text = whole(speed) if (speed := speed_of(item)) and speed >= 10 else number(speed)
-    if repeats := item.get("repeat_speeds"):
-        return f"{text} ({whole(min(repeats))} to {whole(max(repeats))})"
-    return f"at most {text}" if item["status"] == "unconverged" and speed else text
-
-
-def gradient_time(item: ContenderEntry) -> str:
-    return number(1e6 * item["seconds"]["sample"] / max(item["evaluations"], 1))
-
-
-def _winner(run: RunRecord) -> str:
-    timed = {
-        name: item["repeat_speeds"]
-        for name, item in run.result["backends"].items()
-        if item.get("repeat_speeds")
-    }
-    if len(timed) < 2 or run.verdict != "agree":
-        return "Each is timed once: add repeats=5 for the spread." * (
-            len(run.converged) > 1 and not timed
-        )
-    best = max(timed, key=lambda name: statistics.median(timed[name]))
-    rivals = [name for name in timed if name != best and max(timed[name]) >= min(timed[best])]
-    return (
-        f"No winner: the spreads of {listed([best, *rivals])} overlap."
-        if rivals
-        else f"{best} is the fastest."
-    )
-
-
-def speeds(run: RunRecord) -> TextTable:
-    items = {
-        name: item for name, item in run.result["backends"].items() if item["speed"] is not None
-    }
-    rows = [
-        [
-            name,
-            f"{item['seconds']['compile']:.1f}",
-            f"{item['seconds']['prepare']:.2f}",
-            f"{item['seconds']['sample']:.2f}",
-            whole(item["min_ess"]),
-            speed_text(run, name),
-            f"{item['sampler']}: {item['algorithm']}",
-        ]
-        for name, item in items.items()
-    ]
-    notes = ["ESS/s is the worst parameter's ESS over prepare + sample.", _winner(run)]
-    notes += ["Other jobs shared the cores, so these times run high."] * bool(
-        run.result.get("shared_cores")
-    )
-    columns = ["", "compile s", "prepare s", "sample s", "min ESS", "ESS/s", "sampler"]
-    return TextTable("Speed", columns, rows, " ".join(filter(None, notes)), (0, 6))
-
-
-def _traits(item: ContenderEntry) -> tuple[bool, str]:
-    """Return whether a backend compiles, and what it counts. Not every stored run records them."""
-    if "counts" in item:
-        return item["compiles"], item["counts"]
-    backend = backends.get(item["backend"])
-    return backend.compile_cost > 0, backend.counts
-
-
-def costs(run: RunRecord) -> TextTable:
-    items = {name: x for name, x in run.result["backends"].items() if x["speed"] is not None}
-    rows = [
-        [
-            name,
-            "compiled"
-            if item["compiled"]
-            else "from the cache"
-            if _traits(item)[0]
-            else "none needed",
-            number(item["evaluations"] / ((item["chains"] or 1) * (item["draws"] or 1))),
-            gradient_time(item),
-            whole(item["peak_megabytes"]),
-        ]
-        for name, item in items.items()
-    ]
-    columns = ["", "program", "gradients a draw", "µs a gradient", "peak MB"]
-    units = {name: _traits(item)[1] for name, item in items.items()}
-    note = "".join(f"{n} counts {x}, not gradients. " for n, x in units.items() if x != "gradients")
-    note += (
-        "The time includes warm-up and overhead. Memory is that of the backend's worker process."
-    )
-    return TextTable("Cost", columns, rows, note, (0, 1))
 
 
 def diagnostics(run: RunRecord) -> TextTable:

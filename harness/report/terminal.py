@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.records.run import RunRecord
-from harness.report import findings, predictions, tables
+from harness.report import findings, predictions, speed_tables, tables
 from harness.report.tables import TextTable, headline
 from harness.system.progress import Progress
 
@@ -92,9 +92,10 @@ def show_run(run: RunRecord) -> None:
     for table in (
         tables.columns_read(run, 40),
         tables.priors(run),
-        tables.estimates(run, 30),
+        *tables.posterior(run, 30),
         findings.effects(run),
-        tables.speeds(run),
+        findings.leave_one_out(run),
+        speed_tables.speeds(run),
     ):
         _show(console, table)
     console.print()

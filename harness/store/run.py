@@ -32,6 +32,11 @@ class Run(RunRecord):
         with output_for(folder, self.inputs) as output:
             save(self, output)
 
+    def _repr_html_(self) -> str:
+        from harness.report.page import in_notebook
+
+        return in_notebook(self)
+
     @cached_property
     def _problem(self) -> Problem:
         from harness.prediction.fit import rebuilt

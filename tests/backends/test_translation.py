@@ -180,9 +180,14 @@ class TestTraps:
 @pytest.mark.parametrize("name", ["hmda_states", "boston_full_6"])
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_programs_in_models_are_current(name, backend):
-    printer = backends.printer(backend, harness.api.job(name, None, ["emcee"], {}, {}).tuning.model)
-    path = ROOT / "models" / name / printer.filename
-    programs = {path: printer.source, path.with_stem("model_whitened"): printer.whitened()}
+    job = harness.api.job(name, None, ["emcee"], {}, {})
+    plain, tuned = (backends.printer(backend, model) for model in (job.plain, job.tuning.model))
+    folder = ROOT / "models" / name
+    programs = {
+        folder / plain.filename: plain.source,
+        folder / "tuned" / tuned.filename: tuned.source,
+        (folder / "tuned" / tuned.filename).with_stem("model_whitened"): tuned.whitened(),
+    }
     for file, source in filter(all, programs.items()):
         if os.environ.get("UPDATE_MODELS"):
             file.parent.mkdir(parents=True, exist_ok=True)

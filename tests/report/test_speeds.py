@@ -3,7 +3,7 @@ import copy
 import pytest
 
 import harness
-from harness.report import tables
+from harness.report import speed_tables
 from tests.support import QUICK
 
 
@@ -16,7 +16,7 @@ def with_speeds(run, verdict="agree", odd=None, **speeds):
     run, item = copy.copy(run), run.result["backends"]["emcee"]
     backends = {name: item | {"repeat_speeds": each} for name, each in speeds.items()}
     run.result = run.result | {"backends": backends, "verdict": verdict, "odd_one_out": odd}
-    return tables.speeds(run)
+    return speed_tables.speeds(run)
 
 
 def test_repeats_add_speeds_and_leave_the_draws_alone(repeated, quickly_fitted):
