@@ -101,7 +101,7 @@ def speeds(run: RunRecord) -> Figure | None:
     }
     if not timed:
         return None
-    names = sorted(timed, key=timed.__getitem__, reverse=True)
+    names = list(timed)
     repeats = {name: items[name].get("repeat_speeds") or [] for name in names}
     top = max([*timed.values(), *itertools.chain(*repeats.values())])
     chart = Chart((0, 1.03 * top), rows=names, labels=("ESS per second", ""), row_height=24)
@@ -153,8 +153,8 @@ def traces(run: RunRecord) -> Iterator[Figure]:
         chart = Chart((0, chains.shape[1]), extent(chains[:, steps]), height=100)
         for chain in chains:
             chart.line(steps, chain[steps], palette[name], 0.7, 0.55)
-        walker = ", one walker of each ensemble" * (posterior.draws.shape[2] > 1)
-        yield chart.figure(f"{name}: {posterior.labels[slowest]}{walker}")
+        walker = "One walker of each ensemble." * (posterior.draws.shape[2] > 1)
+        yield chart.figure(f"{name}: {posterior.labels[slowest]}", note=walker)
 
 
 def legend(palette: Mapping[str, str], run: RunRecord) -> list[tuple[str, str]]:

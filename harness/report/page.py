@@ -32,8 +32,9 @@ class Section:
     tables: list[TextTable] = field(default_factory=list)
     # Long tables, which start closed.
     folded: list[TextTable] = field(default_factory=list)
-    # Tables that come before the figures.
+    # These come before the other figures. The legend is that of the overlays.
     leading: list[TextTable] = field(default_factory=list)
+    overlays: list[Figure] = field(default_factory=list)
     programs: list[Listing] = field(default_factory=list)
     tuned: list[Listing] = field(default_factory=list)
 
@@ -80,12 +81,14 @@ def _results(run: RunRecord) -> Section:
     )
     drawn += [study_figures.fitted(fitted)] if (fitted := found.get("fitted")) else []
     drawn += study_figures.forests(run)
-    data, spec = run.result["data"], run.result["spec"]
+    data, spec, overlays = run.result["data"], run.result["spec"], figures.overlays(run)
     return Section(
         "Results",
         [f"Data: {data['source']}, {data['rows']:,} rows."] if data else [],
         spec["likelihood"] if spec else [],
         leading=[*tables.posterior(run, 60, detailed=True), findings.effects(run)],
+        legend=figures.legend(figures.colours(run), run) if overlays and run.fitted[1:] else [],
+        overlays=overlays,
         figures=drawn,
         tables=[findings.coefficients(run), findings.fit_statistics(run)],
         folded=[
@@ -129,11 +132,6 @@ def run_page(run: RunRecord) -> str:
     }
     sections = [
         _results(run),
-        Section(
-            "Posteriors",
-            legend=figures.legend(figures.colours(run), run),
-            figures=[*figures.overlays(run)],
-        ),
         Section(
             "Speed",
             figures=[figures.speeds(run), figures.phases(run)],

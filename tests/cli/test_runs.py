@@ -143,7 +143,7 @@ def test_the_api_needs_no_main_guard_and_no_command_line(tmp_path):
 
 
 def test_the_tutorial(tmp_path):
-    """Run each shell block of the tutorial, and write each YAML block to the file that it names."""
+    """Run each block of the tutorial, but write a YAML block to the file that it names."""
     blocks = (ROOT / "docs/tutorial.md").read_text().split("```")[1::2]
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -154,9 +154,10 @@ def test_the_tutorial(tmp_path):
             path = tmp_path / text.splitlines()[0].removeprefix("# ")
             path.parent.mkdir(parents=True)
             path.write_text(text)
-        elif language == "sh":
+        else:
+            runner = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language]
             done = subprocess.run(
-                ["bash", "-ec", text], cwd=tmp_path, env=environment, capture_output=True, text=True
+                [*runner, text], cwd=tmp_path, env=environment, capture_output=True, text=True
             )
             assert done.returncode == 0, done.stdout + done.stderr
             output += done.stdout
@@ -173,6 +174,7 @@ def test_the_tutorial(tmp_path):
     found = pd.read_csv(tmp_path / "first/predictions.csv")
     assert (abs(found["mean"] - [450.326, 356.078]) < 0.2 * found["sd"]).all()
     assert found["groups"].tolist() == ["fitted Subject", "new Subject"]
+    assert (tmp_path / "check.png").stat().st_size > 20_000  # Empty axes take half of that.
 
 
 def test_help_lists_the_choices_that_hydra_would(tmp_path):

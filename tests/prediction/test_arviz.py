@@ -12,6 +12,7 @@ from scipy import stats
 import harness
 from harness.prediction import for_arviz
 from harness.prediction.for_arviz import GROUPS
+from harness.report.terminal import show_run
 from tests.support import BACKENDS, COUNTS, QUICK, ROOT
 
 matplotlib.use("agg")
@@ -107,8 +108,6 @@ def test_arviz_runs_on_each_backend(backend, compared):
 
 
 def test_arviz_finds_our_own_loo_for_a_model_and_for_its_port(tmp_path, capsys):
-    from harness.report.terminal import show_run
-
     (port := tmp_path / "port.stan").write_text(
         "data { int N; vector[N] y; } parameters { real mu; real<lower=0> sigma; }"
         " model { mu ~ normal(0, 5); sigma ~ normal(0, 2); y ~ normal(mu, sigma); }"
@@ -126,6 +125,7 @@ def test_arviz_finds_our_own_loo_for_a_model_and_for_its_port(tmp_path, capsys):
         **settings,
     )
     trees = {name: run.draws(name, ["log_likelihood"]) for name in run.fitted}
+    assert run.analysis["loo"]["draws"] == run.posterior("stan").count
     ours, theirs = run.analysis["loo"], az.loo(trees["stan"], pointwise=True, reff=1.0)
     assert theirs.elpd_i.to_numpy() == pytest.approx(ours["pointwise"], abs=1e-4)
     expected = (ours["elpd"], ours["error"], ours["effective_parameters"])

@@ -1,3 +1,4 @@
+import html
 import re
 from xml.etree import ElementTree
 
@@ -7,9 +8,12 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.report import study_figures
-from tests.support import QUICK, ROOT, rows
+from harness import backends
+from harness.optimize.stable import for_sampling
+from harness.report import chances, documents, study_figures, tables, terminal
+from tests.support import QUICK, ROOT, problem, rows, shipped
 
+SOURCE = r'<pre class="source"[^>]*>(.*?)</pre>'
 NASTY = ["<b>x</b>", "=cmd()", "a|b", 'it\'s "q"', "[red]", "x/y"]
 
 
@@ -30,7 +34,8 @@ def test_users_text_stays_text(tmp_path):
     run = harness.fit(config, frame, backend="emcee", output=tmp_path, **QUICK)
     page = (tmp_path / "report.html").read_text()
     assert "&lt;b&gt;x&lt;/b&gt;" in page
-    assert not re.search(r"<b>|<i>g|<script|https?://", page)
+    assert "&lt;script&gt;" in run._repr_html_()
+    assert not re.search(r"<b>|<i>g|<script|https?://", page + run._repr_html_())
     assert not re.search(r"(?<!\\)<", (tmp_path / "summary.md").read_text())
     assert ",'=x/2," in (tmp_path / "summary.csv").read_text()
     assert "cmd" not in (tmp_path / "programs/model_emcee.py").read_text()
@@ -65,4 +70,41 @@ def test_a_run_stored_in_format_1_opens_whole(tmp_path):
     run = harness.load(ROOT / "tests/reference/format_1")
     assert run.draws().posterior["p"].mean() == pytest.approx(rows(run).at["p", "mean"])
     run.save(tmp_path)
-    assert "The fit converged" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "The fit converged" in page
+    assert "The fit converged" in run._repr_html_()
+    assert len(re.findall(SOURCE, page, re.S)) == 1
+
+
+@pytest.mark.xdist_group("hmda")
+def test_the_page_puts_the_answer_first_and_the_plain_programs_before_the_tuned(compared):
+    run = compared("hmda_states")
+    page = documents(run)["report.html"]
+    titles = re.findall(r"<h2[^>]*>(.*?)</h2>", page)
+    assert (titles[:2], titles[-1]) == (["Results", "Speed"], "Programs")
+    assert 'aria-label="Effective draws per second"' in page
+    shown, folded = (
+        [html.unescape(re.sub("<.*?>", "", x)) for x in re.findall(SOURCE, part, re.S)]
+        for part in page.split("<summary>The tuned programs")
+    )
+    model = for_sampling(problem(**shipped("hmda_states")).model)
+    assert shown == [backends.printer(name, model).source for name in run.fitted]
+    assert folded[0] == run.files["programs/model.stan"].decode() != shown[0]
+    assert '<span class="kn">parameters</span>' in page
+
+
+@pytest.mark.xdist_group("hmda")
+def test_a_probability_has_no_interval(compared, capsys):
+    run = compared("hmda_states")
+    terminal.show_run(run)
+    pages = [*map(documents(run).get, ("report.html", "summary.md")), run._repr_html_()]
+    for text in (capsys.readouterr().out, *pages):
+        assert "Probabilities" in text
+        assert not re.search(r"1\.0+ to 1\.0+", text)
+    share = (run.posterior("stan").named()["delta_new"] > 0).mean()
+    assert [row[:3] for row in tables.posterior(run, 30)[1].rows] == [
+        ["delta_new_positive", "delta_new > 0", f"{share:.3f}"],
+        ["mu_delta_positive", "mu_delta > 0", "> 0.999"],
+    ]
+    # With 400 draws, a chance of 0.005 would go unseen in one run of seven.
+    assert (chances.text(1.0, 400), chances.text(0.0, 400)) == ("> 0.99", "< 0.01")
