@@ -15,7 +15,7 @@ from harness.records.run import RunRecord
 # Pygments takes about a second for this many characters, which a port with its data may pass.
 _MAX_HIGHLIGHTED = 200_000
 _FORMATTER = HtmlFormatter(nowrap=True, style="xcode")
-STYLE = Markup("\n".join(_FORMATTER.get_token_style_defs(".source")))
+STYLE = Markup("\n".join(_FORMATTER.get_token_style_defs(".source")))  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)

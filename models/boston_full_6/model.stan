@@ -20,7 +20,6 @@ data {
   vector[N_term] beta_scale;
   matrix[N, N_term] X;
   real Intercept_loc;
-  vector[N] repeats;
 }
 transformed data {
   vector[N] deny_term = 2 * to_vector(deny) - 1;
@@ -33,5 +32,5 @@ model {
   beta ~ normal(beta_loc, beta_scale);
   Intercept ~ normal(Intercept_loc, coef_scale);
   vector[N] eta = Intercept + X * beta;
-  target += dot_product(repeats, log_Phi(deny_term .* eta));
+  target += sum(log_Phi(deny_term .* eta));
 }

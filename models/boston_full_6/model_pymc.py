@@ -14,7 +14,7 @@ def log_ndtr(x):
     return pt.log(mass) - pt.switch(is_far, 0.5 * far**2, 0.0)
 
 
-def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X, Intercept_loc, repeats):
+def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X, Intercept_loc):
     coords = {"row": range(N), "term": range(N_term)}
     with pm.Model(coords=coords) as model:
         deny = pm.Data("deny", deny, dims="row")
@@ -23,10 +23,9 @@ def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X, Intercept_loc, r
         beta_scale = pm.Data("beta_scale", beta_scale, dims="term")
         X = pm.Data("X", X, dims=("row", "term"))
         Intercept_loc = pm.Data("Intercept_loc", Intercept_loc)
-        repeats = pm.Data("repeats", repeats, dims="row")
 
         beta = pm.Normal("beta", mu=beta_loc, sigma=beta_scale, dims="term")
         Intercept = pm.Normal("Intercept", mu=Intercept_loc, sigma=coef_scale)
         eta = Intercept + X @ beta
-        pm.Potential("deny_likelihood", repeats * log_ndtr((2.0 * deny - 1.0) * eta))
+        pm.Potential("deny_likelihood", log_ndtr((2.0 * deny - 1.0) * eta))
     return model

@@ -12,30 +12,22 @@ data {
   array[N] int<lower=1, upper=N_state> state_idx;
   vector[N] white;
   array[N] int<lower=0> r;
-  real alpha_centred;
-  real delta_centred;
-}
-transformed data {
-  vector[N] r_real = to_vector(r);
-  vector[N] n_real = to_vector(n);
 }
 parameters {
   real mu_alpha;
   real mu_delta;
   real<lower=sigma_alpha_low, upper=sigma_upper> sigma_alpha;
   real<lower=sigma_delta_low, upper=sigma_upper> sigma_delta;
-  vector[N_state] alpha_raw;
-  vector[N_state] delta_raw;
+  vector[N_state] alpha;
+  vector[N_state] delta;
 }
 model {
   mu_alpha ~ normal(mu_alpha_loc, mean_scale);
   mu_delta ~ normal(mu_delta_loc, mean_scale);
   sigma_alpha ~ uniform(sigma_alpha_low, sigma_upper);
   sigma_delta ~ uniform(sigma_delta_low, sigma_upper);
-  alpha_raw ~ normal(alpha_centred * mu_alpha, pow(sigma_alpha, alpha_centred));
-  vector[N_state] alpha = mu_alpha + pow(sigma_alpha, 1 - alpha_centred) * (alpha_raw - alpha_centred * mu_alpha);
-  delta_raw ~ normal(delta_centred * mu_delta, pow(sigma_delta, delta_centred));
-  vector[N_state] delta = mu_delta + pow(sigma_delta, 1 - delta_centred) * (delta_raw - delta_centred * mu_delta);
+  alpha ~ normal(mu_alpha, sigma_alpha);
+  delta ~ normal(mu_delta, sigma_delta);
   vector[N] eta = alpha[state_idx] + delta[state_idx] .* white;
-  target += dot_product(r_real, eta) - dot_product(n_real, log1p_exp(eta));
+  r ~ binomial_logit(n, eta);
 }

@@ -16,8 +16,8 @@ def uniform_logp(x, low, high):
     return -np.log(high - low) + 0.0 * x
 
 
-def binomial_logit_kernel_logp(x, n, eta):
-    return x * eta - n * softplus(eta)
+def binomial_logit_logp(x, n, eta):
+    return special.gammaln(n + 1.0) - special.gammaln(x + 1.0) - special.gammaln(n - x + 1.0) + (x * eta - n * softplus(eta))
 
 
 def dimension(N_state, **_):
@@ -29,25 +29,25 @@ def constrain(point, N_state, sigma_alpha_low, sigma_upper, sigma_delta_low, **_
     mu_delta = point[..., 1:2]
     sigma_alpha = sigma_alpha_low + (sigma_upper - sigma_alpha_low) * special.expit(point[..., 2:3])
     sigma_delta = sigma_delta_low + (sigma_upper - sigma_delta_low) * special.expit(point[..., 3:4])
-    alpha_raw = point[..., 4 : 4 + N_state]
-    delta_raw = point[..., 4 + N_state : 4 + 2 * N_state]
+    alpha = point[..., 4 : 4 + N_state]
+    delta = point[..., 4 + N_state : 4 + 2 * N_state]
     return dict(
         mu_alpha=mu_alpha[..., 0], mu_delta=mu_delta[..., 0], sigma_alpha=sigma_alpha[..., 0],
-        sigma_delta=sigma_delta[..., 0], alpha_raw=alpha_raw, delta_raw=delta_raw,
+        sigma_delta=sigma_delta[..., 0], alpha=alpha, delta=delta,
     )
 
 
 def log_prob(
     point, N_state, N, mu_alpha_loc, mean_scale, mu_delta_loc, sigma_alpha_low, sigma_upper,
-    sigma_delta_low, n, state_idx, white, r, alpha_centred, delta_centred,
+    sigma_delta_low, n, state_idx, white, r,
 ):
     """The log posterior density of unconstrained points, one in each row."""
     mu_alpha = point[..., 0:1]
     mu_delta = point[..., 1:2]
     sigma_alpha = sigma_alpha_low + (sigma_upper - sigma_alpha_low) * special.expit(point[..., 2:3])
     sigma_delta = sigma_delta_low + (sigma_upper - sigma_delta_low) * special.expit(point[..., 3:4])
-    alpha_raw = point[..., 4 : 4 + N_state]
-    delta_raw = point[..., 4 + N_state : 4 + 2 * N_state]
+    alpha = point[..., 4 : 4 + N_state]
+    delta = point[..., 4 + N_state : 4 + 2 * N_state]
 
     lp = np.zeros(point.shape[:-1])
     lp += np.sum(
@@ -62,16 +62,8 @@ def log_prob(
     lp += np.sum(normal_logp(mu_delta, mu_delta_loc, mean_scale), axis=-1)
     lp += np.sum(uniform_logp(sigma_alpha, sigma_alpha_low, sigma_upper), axis=-1)
     lp += np.sum(uniform_logp(sigma_delta, sigma_delta_low, sigma_upper), axis=-1)
-    lp += np.sum(
-        normal_logp(alpha_raw, alpha_centred * mu_alpha, sigma_alpha ** alpha_centred),
-        axis=-1,
-    )
-    alpha = mu_alpha + sigma_alpha ** (1.0 - alpha_centred) * (alpha_raw - alpha_centred * mu_alpha)
-    lp += np.sum(
-        normal_logp(delta_raw, delta_centred * mu_delta, sigma_delta ** delta_centred),
-        axis=-1,
-    )
-    delta = mu_delta + sigma_delta ** (1.0 - delta_centred) * (delta_raw - delta_centred * mu_delta)
+    lp += np.sum(normal_logp(alpha, mu_alpha, sigma_alpha), axis=-1)
+    lp += np.sum(normal_logp(delta, mu_delta, sigma_delta), axis=-1)
     eta = alpha[..., state_idx] + delta[..., state_idx] * white
-    lp += np.sum(binomial_logit_kernel_logp(r, n, eta), axis=-1)
+    lp += np.sum(binomial_logit_logp(r, n, eta), axis=-1)
     return np.where(np.isfinite(lp), lp, -np.inf)
