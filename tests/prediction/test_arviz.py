@@ -116,7 +116,7 @@ def test_arviz_finds_our_own_loo_for_a_model_and_for_its_port(tmp_path, capsys):
         "parameters": {"mu": "normal(0, 5)", "sigma": "half_normal(2)"},
         "likelihood": {"y": "normal(mu, sigma)"},
     }
-    settings = {"sampler": {"draws": 500}, "loo": True, **QUICK}
+    settings = {"sampler": {"draws": 500}, "check": {"max_draws": 2000}, "loo": True, **QUICK}
     run = harness.compare(
         config,
         FRAME,
