@@ -24,6 +24,7 @@ from harness.formats.findings import LeaveOneOut, QuantitySensitivity, Sensitivi
 from harness.model.evaluate import Scope, evaluate, log_likelihood, sum_rows
 from harness.model.expressions import Ref, names_in
 from harness.model.tree import Likelihood, Model
+from harness.model.weighted import error_of_sum
 
 # Kallioinen, Paananen, Bürkner and Vehtari (2023): the powers, and the level that matters.
 POWERS, THRESHOLD = (0.99, 1.01), 0.05
@@ -210,7 +211,7 @@ def leave_one_out(model: Model, draws: Values) -> LeaveOneOut:
     ]
     found: LeaveOneOut = {
         "elpd": repeats @ elpd,
-        "error": math.sqrt(repeats @ (elpd - repeats @ elpd / (repeats.sum() or 1)) ** 2),
+        "error": error_of_sum(elpd, repeats),
         "effective_parameters": repeats @ (within - elpd),
         "draws": count_of(draws),
         "max_pareto_k": limit,

@@ -16,6 +16,13 @@ def sd(x: Array, weights: Array) -> Any:
     return np.sqrt(mean((x - mean(x, weights)[..., None]) ** 2, weights))
 
 
+def error_of_sum(x: Array, weights: Array) -> float:
+    """Return the standard error of the weighted sum, from the sample variance, as ArviZ does."""
+    if (count := max(weights.sum(), len(x))) < 2:
+        return 0.0
+    return float(np.sqrt(weights @ (x - mean(x, weights)) ** 2 * count / (count - 1)))
+
+
 def quantiles(x: Array, probabilities: Any, weights: Array) -> Any:
     """Between two values, it takes the middle, as a median does."""
     if not np.ptp(weights):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,7 +56,8 @@ def _labels(problem: Problem, dim: str) -> Array:
     return np.array(problem.model.labels.get(dim) or range(1, problem.model.size(dim) + 1))
 
 
-def _responses(problem: Problem, model: Model) -> Iterator[_Response]:
+def _responses(problem: Problem) -> Iterator[_Response]:
+    model = problem.model
     taken, named = set(_SAMPLE), dict[tuple[str, bytes], str]()
 
     def coords_of(likelihood: Likelihood) -> Iterator[tuple[str, Array]]:
@@ -66,7 +67,11 @@ def _responses(problem: Problem, model: Model) -> Iterator[_Response]:
                 named[key] = netcdf.storable(dim, taken)
             yield named[key], labels
 
-    names = [netcdf.storable(title_of(problem.design, x), taken) for x in model.likelihoods]
+    titles = (
+        x.response.name if x.response.dims[1:] else title_of(problem.design, x)
+        for x in model.likelihoods
+    )
+    names = [netcdf.storable(title, taken) for title in titles]
     for name, likelihood in zip(names, model.likelihoods, strict=True):
         yield _Response(name, alone(model, likelihood), dict(coords_of(likelihood)))
 
@@ -76,15 +81,15 @@ class _Groups:
 
     def __init__(self, run: RunRecord, name: str, problem: Problem, thin: int) -> None:
         self._run, self._name, self._thin = run, name, thin
-        self._written, self._model = problem.model, stabilised(normalised(problem.model))
-        self._responses = list(_responses(problem, self._model))
+        self._model = problem.model
+        self._responses = list(_responses(problem))
         _, chains, walkers, steps = run.posterior(name).draws.shape
         self._coords = {"chain": np.arange(chains), "draw": np.arange(0, walkers * steps, thin)}
         self._shape = (chains, len(self._coords["draw"]))
         self._count = chains * self._shape[1]
 
     def obstacles(self, group: str) -> Iterator[str]:
-        model = self._written
+        model = self._model
         if group in _BY_ROW and not model.likelihoods:
             yield "its model has no likelihood"
         if not group.startswith("prior"):
@@ -117,17 +122,17 @@ class _Groups:
     def _fitted(self) -> Values:
         posterior = self._run.posterior(self._name)
         kept = np.arange(posterior.count).reshape(self._shape[0], -1)[:, :: self._thin].ravel()
-        return gather(self._written, {name: x[kept] for name, x in posterior.named().items()})
+        return gather(self._model, {name: x[kept] for name, x in posterior.named().items()})
 
     @cached_property
     def _unfitted(self) -> Values:
-        scope = draw_prior(self._written, self._count, self._rng(0))
-        return {name: scope[name] for name in self._written.slices}
+        scope = draw_prior(self._model, self._count, self._rng(0))
+        return {name: scope[name] for name in self._model.slices}
 
-    def _by_row(self, values: Callable[[Model], Array]) -> xr.Dataset:
+    def _by_row(self, values: Iterable[Array]) -> xr.Dataset:
         arrays = {}
-        for response in self._responses:
-            x, coords = values(response.single), dict(response.coords)
+        for response, x in zip(self._responses, values, strict=True):
+            coords = dict(response.coords)
             if x.shape[1] < response.observed.size:  # A row of several values has one density.
                 coords.popitem()
             x = x.reshape(*self._shape, *map(len, coords.values()))
@@ -143,11 +148,12 @@ class _Groups:
         )
 
     def log_likelihood(self) -> xr.Dataset:
-        return self._by_row(lambda single: pointwise(single, self._fitted))
+        model = stabilised(normalised(self._model))
+        return self._by_row(pointwise(alone(model, x), self._fitted) for x in model.likelihoods)
 
     def _predictive(self, draws: Values, stream: int) -> xr.Dataset:
         rng = self._rng(stream)
-        found = self._by_row(lambda single: simulated(single, draws, rng))
+        found = self._by_row(simulated(x.single, draws, rng) for x in self._responses)
         for response in self._responses:
             x = found[response.name]
             is_whole = response.single.likelihoods[0].law.distribution.support.whole
@@ -163,7 +169,7 @@ class _Groups:
         return self._predictive(self._unfitted, 2)
 
     def log_prior(self) -> xr.Dataset:
-        model, taken = normalised(self._written), set(_SAMPLE)
+        model, taken = normalised(self._model), set(_SAMPLE)
         found = log_priors(model, self._fitted)
         flat = [p.ref for p in model.parameters if not p.law.arguments]
         found |= {
@@ -178,7 +184,7 @@ class _Groups:
         )
 
     def prior(self) -> xr.Dataset:
-        model, rng = self._written, self._rng(3)
+        model, rng = self._model, self._rng(3)
         parts = [
             outputs(Scope(model, part), (count_of(part),), rng)
             for part in in_parts(self._unfitted, model.widest)

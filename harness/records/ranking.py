@@ -1,6 +1,5 @@
 """Ranks a sweep's points by how well they predict a row that is left out."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TypedDict
@@ -8,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from harness.formats.findings import LeaveOneOut, Number
+from harness.model.weighted import error_of_sum
 
 
 class Rank(TypedDict):
@@ -30,8 +30,8 @@ def _rank(point: str, loo: LeaveOneOut, best: LeaveOneOut) -> Rank:
         "error": loo["error"],
         "effective_parameters": loo["effective_parameters"],
         "unreliable_rows": loo["unreliable_rows"],
-        "difference": (difference := weights @ (own - top)),
-        "difference_error": math.sqrt(weights @ (own - top - difference / weights.sum()) ** 2),
+        "difference": weights @ (own - top),
+        "difference_error": error_of_sum(own - top, weights),
     }
 
 
