@@ -227,3 +227,28 @@ def whole_language(seed):
     return RandomSpec(
         seed, priors, [*links, "normal:0", "student_t", "gamma", WRAPPED[seed % len(WRAPPED)]]
     )
+
+    return RandomSpec(seed, priors, [*links, "normal:0", "student_t", "gamma"])
+
+
+def of_categories(seed):
+    """An ordinal and a categorical response, which share their parameters with a small spec's."""
+    spec = small(seed)
+    rng, count = spec.rng, 2 + seed % 4
+    link = ("logit", "probit", "cloglog")[seed % 3]
+    noise = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}[link]
+    spec.frame["rank"] = spec.frame["pick"] = y = rng.permutation(ROWS) % count
+    texts, etas = zip(*(spec._predictor("r", 0) for _ in range(count)), strict=True)
+    spec.config["parameters"]["cuts"] = f"normal(b, s, by={count - 1}, ordered=true)"
+    spec.config["likelihood"]["rank"] = f'cumulative({texts[0]}, cuts, link="{link}", weight=n)'
+    spec.config["likelihood"]["pick"] = f"categorical_logit(c({', '.join(texts)}))"
+
+    def term(v):
+        ends, odds = np.r_[-np.inf, v["cuts"], np.inf], np.array([eta(v) for eta in etas])
+        mass = noise.sf(ends[y] - odds[0]) - noise.sf(ends[y + 1] - odds[0])
+        picks = special.log_softmax(odds, axis=0)[y, np.arange(ROWS)]
+        prior = stats.norm.logpdf(v["cuts"], v["b"], v["s"])
+        return np.log(mass) @ spec.frame["n"] + picks.sum() + prior.sum()
+
+    spec.terms.append(term)
+    return spec
