@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,7 +70,13 @@ def assess(posterior: Posterior, check: Check) -> Convergence:
     )
 
 
-def has_rough_sd(posterior: Posterior) -> bool:
-    """Whether a parameter's sd is still known only roughly, and more draws are worth taking."""
-    d = posterior.diagnostics.select(np.flatnonzero(posterior.sampled))
+def has_rough_sd(posterior: Posterior, without: Collection[str] = ()) -> bool:
+    """Whether a parameter's sd is still known only roughly, and more draws are worth taking.
+
+    `without` names those that are known to have no sd.
+    """
+    is_asked = posterior.sampled.copy()
+    for variable, rows in posterior.rows.items():
+        is_asked[rows] &= variable.name not in without
+    d = posterior.diagnostics.select(np.flatnonzero(is_asked))
     return posterior.count < DRAWS_FOR_SD and bool((d.sd_error[~d.is_binary] > SD_ERROR).any())

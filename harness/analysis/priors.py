@@ -14,6 +14,7 @@ from harness.model.law import Law
 from harness.model.recovery import line_through, stand_ins
 from harness.model.simulate import draw_prior
 from harness.model.tree import Model, Parameter
+from harness.optimize.structure import own_scales
 
 # How near to a bound a draw must be to feel it, in posterior sds.
 _NEAR = 0.2
@@ -60,7 +61,7 @@ def pooled(model: Model) -> set[str]:
         for p in model.parameters
         if p.behind and p.law.is_free_by_element and _roots_in(model, p.behind[1])
     }
-    return centred | white | _non_centred(model).keys()
+    return centred | white | _non_centred(model).keys() | own_scales(model)
 
 
 def _roots_in(model: Model, expr: Expr) -> set[str]:

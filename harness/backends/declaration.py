@@ -25,6 +25,9 @@ class Backend:
     # Each option's choices, the default first.
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     max_parameters: int | None = None
+    # The most coefficients with scales of their own, as in a horseshoe, that it can be relied on to
+    # settle. Past that it runs only if it is named.
+    max_shrunk: int | None = None
 
     # Whether it takes the rewritten model: collapsed rows, with the weights and added terms that
     # those need, and recentred groups. If not, it gets the model as it was written.

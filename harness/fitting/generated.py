@@ -26,6 +26,7 @@ from harness.model.evaluate import (
 from harness.model.recovery import hidden_values
 from harness.model.simulate import outputs
 from harness.model.tree import Model
+from harness.optimize import structure
 from harness.optimize.flatten import in_shared_layout
 from harness.optimize.tuning import Tuning
 from harness.settings import Settings
@@ -35,6 +36,8 @@ WARMUP, CAUTIOUS_WARMUP = 60, 200
 # Each retry's acceptance target, if the attempt before it diverged.
 RETRY_TARGETS = (0.95, 0.99, 0.998)
 POOR_EFFICIENCY = 0.1
+# The curvature at a mode says little of a coefficient's own scale, so one refit pays below this.
+FAIR_EFFICIENCY = 0.3
 
 
 def _depth(tuning: Tuning) -> int | None:
@@ -170,7 +173,9 @@ class Generated(Live):
             return False
         count, points = self.posterior.count, self._last_points
         diverged = found.divergences > self.settings.check.max_divergent * count / 2
-        is_slow = found.min_ess < POOR_EFFICIENCY * count and self._retries < 2
+        is_rough = not self._retries and structure.own_scales(self.tuning.rewrite.original)
+        least = FAIR_EFFICIENCY if is_rough else POOR_EFFICIENCY
+        is_slow = found.min_ess < least * count and self._retries < 2
         can_refit = count >= 1000 and np.abs(points).max() < 1e100 and not self.is_misplaced
         if not (can_refit and (is_slow or (diverged and sampler.target_accept is None))):
             return False

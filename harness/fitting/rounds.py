@@ -35,13 +35,15 @@ def _next_size(sizes: list[int], size: int, comparison: Comparison) -> int:
     return next((x for x in sizes if x > size and x >= enough), sizes[-1] * (size < sizes[-1]))
 
 
-def _wants_more(contender: Live, comparison: Comparison) -> bool:
+def _wants_more(contender: Live, comparison: Comparison, tuning: Tuning | None) -> bool:
     found, check = contender.convergence, contender.settings.check
     if found is None or contender.posterior is None:
         return False
     if found.problems:
         return found.curable
-    is_noisy = contender.name in comparison.noisy or convergence.has_rough_sd(contender.posterior)
+    without = [x.name for x in tuning.model.outputs if not x.has_variance] if tuning else []
+    is_rough = convergence.has_rough_sd(contender.posterior, without)
+    is_noisy = contender.name in comparison.noisy or is_rough
     return is_noisy or (
         check.baseline and not equivalence.is_precise(contender.posterior, check.margin)
     )
@@ -73,7 +75,7 @@ def run(
             return comparison
         size = _next_size(sizes, size, comparison)
         able = [c for c in live if c.posterior and c.drawn + 20 <= min(size, c.room())]
-        wanting = [contender for contender in able if _wants_more(contender, comparison)]
+        wanting = [c for c in able if _wants_more(c, comparison, tuning)]
         if not wanting:
             sound = [contender for contender in contenders if contender.standing.status == "ok"]
             if not (missed := tuning and _audit(sound, tuning, settings)):

@@ -16,7 +16,7 @@ from harness.model.tape import Tape, totals
 from harness.model.tree import Model
 
 # Points are taken together only while their temporaries stay in the processor's cache.
-_WORK_AT_ONCE, _CELLS_AT_ONCE = 5e6, 1_000_000
+_WORK_AT_ONCE, _CELLS_AT_ONCE, _GRADIENT_CELLS = 5e6, 1_000_000, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +170,10 @@ class Derivatives:
         )
         values, gradients = np.zeros(count), np.zeros(points.shape)
         at_once = max(1, int(_WORK_AT_ONCE / self.work))
+        if not (curved or self._tape):
+            at_once = max(
+                at_once, _GRADIENT_CELLS // max([self.model.dimension, *self.model.sizes.values()])
+            )
         with np.errstate(all="ignore"):
             for start in range(0, count, at_once):
                 part = slice(start, start + at_once)

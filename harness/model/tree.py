@@ -111,6 +111,8 @@ class Quantity(Shaped):
     description: str = ""
     # Set when the quantity is one element of a vector of coefficients.
     element: int | None = None
+    # False where the model's form shows that its posterior has none.
+    has_variance: bool = True
 
 
 @dataclass(frozen=True, eq=False)

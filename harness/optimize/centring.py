@@ -15,17 +15,20 @@ from harness.model.tree import Definition, Input, Model, Parameter
 from harness.optimize.conditioning import Conditioned
 
 
-def effects(model: Model) -> list[Parameter]:
-    """Return the parameters whose location-scale prior has a scale that is itself sampled."""
+def effects(model: Model, in_products: bool = False) -> list[Parameter]:
+    """Return the parameters whose location-scale prior has a scale that is itself sampled.
+
+    Those that a matrix multiplies are apart, since recentring them leaves the sparse derivatives.
+    """
     exprs = [*model.density_exprs, *model.definitions.values()]
-    in_products = {node.vector for e in exprs for node in walk(e) if isinstance(node, Product)}
+    multiplied = {node.vector for e in exprs for node in walk(e) if isinstance(node, Product)}
     return [
         parameter
         for parameter in model.parameters
         if parameter.law.distribution.is_location_scale
         and parameter.law.is_plain
         and model.parameters_in(parameter.law["scale"])
-        and parameter.ref not in in_products
+        and (parameter.ref in multiplied) == in_products
     ]
 
 

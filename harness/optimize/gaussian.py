@@ -11,24 +11,28 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
-from harness.optimize.bend import Bend, bent
+from harness.optimize.bend import Bend, bent, times
 
 # The files that decide what `coloured` does, for the keys of code that is compiled from it.
 SOURCES = (Path(__file__), Path(__file__).with_name("bend.py"))
 
 
-def coloured(z: Any, arrays: Sequence[Any], is_bent: bool, library: Any) -> tuple[Any, Any]:
+def coloured(
+    z: Any, arrays: Sequence[Any], is_bent: bool, library: Any, linalg: Any = None
+) -> tuple[Any, Any]:
     """Return points and the log Jacobian, up to a constant, in NumPy, JAX or PyTensor.
 
     `arrays` are a Gaussian's. They are inputs, so that compiled code serves any of their shapes.
+    A bend needs `linalg`, the library's counterpart of SciPy's.
     """
     mean, shared, loading, *rest = arrays
-    gathers, bend = (rest[:-6], rest[-6:]) if is_bent else (rest, [])
+    count = len(rest) - is_bent * len(Bend._fields)
+    gathers, bend = rest[:count], rest[count:]
     common = z[..., shared] if gathers else z
-    point = mean + (loading @ common if z.ndim == 1 else common @ loading.T)
+    point = mean + times(loading, common)
     for weights, positions in zip(gathers[::2], gathers[1::2], strict=True):
         point += weights * z[..., positions]
-    return bent(point, bend, library) if is_bent else (point, 0.0)
+    return bent(point, bend, library, linalg) if is_bent else (point, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +57,7 @@ class Gaussian:
         loading = np.zeros(self.loading.shape)
         loading[self.shared] = np.eye(len(self.shared))
         blocks = np.broadcast_to(np.eye(self.local.shape[1]), self.blocks.shape)
-        bend = self.bend and Bend.straight(len(self.mean))
+        bend = self.bend and self.bend.straight()
         return Gaussian(np.zeros(len(self.mean)), self.shared, self.local, loading, blocks, bend)
 
     @cached_property
@@ -64,17 +68,19 @@ class Gaussian:
             gathers = [array for pair in zip(*self.gathers(), strict=True) for array in pair]
         elif (np.diff(self.shared) < 0).any():
             loading = loading[:, np.argsort(self.shared)]
-        return self.mean, self.shared, loading, *gathers, *(self.bend.arrays() if self.bend else ())
+        return self.mean, self.shared, loading, *gathers, *(self.bend or ())
 
     def forward(self, z: Array) -> tuple[Array, Array | float]:
         """Return the points, and the log Jacobian up to a constant."""
-        return coloured(z, self.arrays, self.bend is not None, np)
+        point = self._linear(z)
+        return self.bend.forward(point) if self.bend else (point, 0.0)
 
     def colour(self, z: Array) -> Array:
         return self.forward(z)[0]
 
     def _linear(self, z: Array) -> Array:
-        return replace(self, bend=None).colour(z)
+        arrays = self.arrays[: len(self.arrays) - len(self.bend or ())]
+        return np.asarray(coloured(z, arrays, False, np)[0])
 
     def dense(self) -> Gaussian:
         """Return the same map as one matrix, which is quicker for many points of a small model."""

@@ -19,7 +19,9 @@ from harness.optimize.quadratic import Quadratic
 MAX_MOVES = 60
 # A mode covers the points within this many of its sds.
 COVER = 3.0
-_PROBE = 0.05
+_PROBE, _NUDGE = 0.05, 0.01
+# With this many scales, a determinant for each pair of them costs too much.
+_MANY = 12
 # The longest move of a log scale, and the widest sd that one is taken to have.
 _LONGEST, _WIDEST = 2.0, 2.0
 # Far from a mode, the effects need only be near their best for the scales to find their way.
@@ -143,15 +145,31 @@ class Landscape:
         """Return the ridge's directions, and the gradient and precision of its log mass."""
         quadratic = Quadratic(summits.curvature, self.derivatives.partition, self.free)
         directions, precision = quadratic.along(self.scales)
+        # A scale with no bounds may be in any units.
+        length = _PROBE / np.where(self._is_logarithm, 1, _sizes(precision))
+        steps = directions * length[..., None]
+        if len(self.scales) >= max(_MANY, self.free.sum() / 4):
+            slope, bend = self._by_gradients(summits, quadratic, steps)
+        else:
+            slope, bend = self._by_determinants(summits, steps, is_thorough)
+        gradient = np.matvec(directions, summits.gradient) - slope / length
+        units = length[..., None] * length[:, None] / _PROBE**2
+        scaled = np.nan_to_num(precision * units + bend / _PROBE**2, posinf=0, neginf=0)
+        values, vectors = np.linalg.eigh(scaled)
+        values = np.maximum(np.abs(values), _WIDEST**-2)
+        return directions, gradient, (vectors * values[:, None]) @ vectors.swapaxes(1, 2) / units
+
+    def _by_determinants(
+        self, summits: Summits, steps: Array, is_thorough: bool
+    ) -> tuple[Array, Array]:
+        """Return the first and second differences of half the log determinant, over some steps."""
         size = len(self.scales)
         unit = np.eye(size)
-        pairs = list(itertools.combinations(range(size), 2)) if is_thorough and size < 12 else []
+        pairs = list(itertools.combinations(range(size), 2)) if is_thorough and size < _MANY else []
         # Most later climbs only lead back to a known mode, for which the slope is guide enough.
         back = -unit if is_thorough or not self.modes else unit[:0]
         probes = np.array([*unit, *back, *(unit[i] + unit[j] for i, j in pairs)])
-        # A scale with no bounds may be in any units.
-        length = _PROBE / np.where(self._is_logarithm, 1, _sizes(precision))
-        points = summits.point[:, None] + (probes * length[:, None]) @ directions
+        points = summits.point[:, None] + probes @ steps
         parts = 1 + int(points[..., 0].size * self.derivatives.work // 1e8)
         flat = np.array_split(points.reshape(-1, points.shape[-1]), parts)
         volumes = np.concatenate([self.quadratic(x).log_determinant for x in flat if len(x)])
@@ -161,12 +179,37 @@ class Landscape:
         bend = (ahead + behind)[..., None] * unit
         for (i, j), volume in zip(pairs, volumes[:, 2 * size :].T, strict=True):
             bend[:, i, j] = bend[:, j, i] = volume - ahead[:, i] - ahead[:, j]
-        gradient = np.matvec(directions, summits.gradient) - (ahead - behind) / (2 * length)
-        units = length[..., None] * length[:, None] / _PROBE**2
-        scaled = np.nan_to_num(precision * units + bend / _PROBE**2, posinf=0, neginf=0)
-        values, vectors = np.linalg.eigh(scaled)
-        values = np.maximum(np.abs(values), _WIDEST**-2)
-        return directions, gradient, (vectors * values[:, None]) @ vectors.swapaxes(1, 2) / units
+        return (ahead - behind) / 2, bend
+
+    def _by_gradients(
+        self, summits: Summits, quadratic: Quadratic, steps: Array
+    ) -> tuple[Array, Array]:
+        """Do as `_by_determinants` does, at a cost that does not grow with the number of scales.
+
+        A vector's scales move together, and each is given its row's sum as its own curvature.
+        """
+        slope = np.matvec(steps, self._volume_gradient(summits.point, quadratic))
+        lengths = steps[:, range(len(self.scales)), self.scales]
+        bend = np.zeros((*slope.shape, len(self.scales)))
+        places = (np.isin(self.scales, np.r_[where]) for where in self.model.slices.values())
+        for own in sorted(filter(np.any, places), key=np.count_nonzero, reverse=True):
+            moved = self.quadratic(points := summits.point + steps[:, own].sum(axis=1))
+            there = moved.along(self.scales)[0] * lengths[..., None]
+            change = np.matvec(there, self._volume_gradient(points, moved)) - slope
+            at = np.flatnonzero(own)
+            bend[:, at, at] = change[:, at]
+            if len(at) == 1:
+                bend[:, at[0]] = bend[:, :, at[0]] = change
+        return slope, bend
+
+    def _volume_gradient(self, points: Array, quadratic: Quadratic) -> Array:
+        """Half the log determinant rises as the curvature does along each of its own axes."""
+        units = np.eye(points.shape[1])[self.free, None] + 0 * points
+        axes = _NUDGE * quadratic.colour(units)
+        probes = np.concatenate([points[None], points + axes, points - axes])
+        gradients = self.derivatives.at_each(probes.reshape(-1, points.shape[1]), curved=False)[1]
+        gradients = gradients.reshape(probes.shape)
+        return np.asarray((gradients[0] - gradients[1:]).sum(axis=0) / (2 * _NUDGE**2))
 
     @cached_property
     def _is_logarithm(self) -> Array:

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from harness.model.evaluate import constrain, evaluate, log_posterior_in_parts
-from harness.model.tree import Model, Parameter
-from harness.optimize import centring, funnel
-from harness.optimize.bend import Bend
+from harness.model.tree import Model
+from harness.optimize import centring, funnel, structure
 from harness.optimize.gaussian import Gaussian
 from harness.optimize.laplace import Landscape, Mode
+from harness.optimize.monomials import Expansion
+
+# A bend is a dense matrix. Past this size it costs too much, and the sds are usually well known.
+MAX_BENT = 80
+# The most numbers that a coupled bend may read at each step.
+MAX_ENTRIES = 100_000
+# A scale makes a funnel once the sd of its logarithm passes this.
+LOOSE = 0.3
 
 
 class Choice(NamedTuple):
@@ -24,19 +32,43 @@ def precondition(
     model: Model, mode: Mode | None, rewrite: bool, rng: np.random.Generator
 ) -> Choice:
     weights = _centring_weights(model, mode, rng) if rewrite else {}
-    moved = centring.recentred(model, weights)
+    own = structure.own_scales(model)
+    # With no bend, coefficients that have scales of their own can be sampled only non-centred.
+    shrunk = [x for x in centring.effects(model, True) if model.parameters_in(*x.law.exprs) & own]
+    moved = centring.recentred(model, weights | {effect.name: 0.0 for effect in shrunk})
     if mode is None:
         return Choice(moved, None, np.inf)
     gaussian = moved_gaussian(moved, mode)
-    misfit = _misfit(moved.model, gaussian, rng)
-    if not rewrite or not (funnels := funnel.candidates(model)):
-        return Choice(moved, gaussian, misfit)
-    straightened = _straightened(model, mode, weights, funnels, rng)
-    # Misfits are noisy, and a bend also serves the tails that they do not see.
-    if straightened and straightened.misfit <= 3 + 3 * misfit:
-        return straightened
-    # The same shapes either way, so that other numbers compile nothing.
-    return Choice(moved, funnel.behind(gaussian, Bend.straight(model.dimension)), misfit)
+    plain = Choice(moved, gaussian, _misfit(moved.model, gaussian, rng))
+    for expansion, is_coupled in _bends(model, mode) if rewrite else ():
+        bent = _straightened(expansion, is_coupled, mode, weights, rng)
+        # Misfits are noisy, and a bend also serves the tails that they do not see.
+        if bent and bent.misfit <= 3 + 3 * plain.misfit:
+            return bent
+        if bent and bent.gaussian and (bend := bent.gaussian.bend) and not is_coupled:
+            # The same shapes either way, so that other numbers compile nothing.
+            return plain._replace(gaussian=funnel.behind(gaussian, bend.straight()))
+    return plain
+
+
+def _bends(model: Model, mode: Mode) -> Iterator[tuple[Expansion, bool]]:
+    """Yield the scales that a bend might follow, and whether it is coupled, the best first."""
+    scales, own = structure.scales(model), structure.own_scales(model)
+    inner = model.dimension - len(mode.scales)
+    if not scales or not inner or not (own or inner <= MAX_BENT):
+        return
+    variances, whole = mode.gaussian.variances(), Expansion(model, scales, scales)
+    sds = {name: variances[model.slices[name]].max() ** 0.5 for name in whole.followed}
+    of_priors = sorted(whole.followed & structure.prior_spreads(model), key=lambda x: (-sds[x], x))
+    terms = len(whole.terms) + len(structure.coordinates(model, own))
+    is_tangled = sum(sds[name] > LOOSE for name in of_priors) > 1
+    is_needed = is_tangled or whole.followed & (own | structure.multipliers(model))
+    if is_needed and 1 < inner <= MAX_BENT and terms * inner**2 / 2 <= MAX_ENTRIES:
+        yield whole, True
+    if own & whole.followed:
+        yield whole, False
+    singles = (Expansion(model, scales, {name}) for name in of_priors if not own)
+    yield from [(single, False) for single in singles if len(single.terms) == 2][:1]
 
 
 def moved_gaussian(moved: centring.Recentred, mode: Mode) -> Gaussian:
@@ -48,25 +80,22 @@ def moved_gaussian(moved: centring.Recentred, mode: Mode) -> Gaussian:
 
 
 def _straightened(
-    model: Model,
+    expansion: Expansion,
+    is_coupled: bool,
     mode: Mode,
     weights: dict[str, float],
-    funnels: dict[str, list[Parameter]],
     rng: np.random.Generator,
 ) -> Choice | None:
-    """Bend the funnel of the scale that is least known."""
-    variances = mode.gaussian.variances()
-    name = max(funnels, key=lambda name: variances[model.slices[name].start])
-    centred = {effect.name: 1.0 for effect in funnels[name] if effect.name in weights}
-    moved = centring.recentred(model, weights | centred)
+    model = expansion.model
+    under = [p for p in model.parameters if model.parameters_in(*p.law.exprs) & expansion.followed]
+    moved = centring.recentred(model, weights | {p.name: 1.0 for p in under if p.name in weights})
     gaussian = moved_gaussian(moved, mode)
     try:
-        bend = funnel.bend_at(moved.model, gaussian.mean, mode.scales, name, funnels[name][0])
-        gaussian = funnel.behind(gaussian, bend)
-    except np.linalg.LinAlgError:
+        found = funnel.Funnel(moved.model, expansion, gaussian.mean, rng)
+        gaussian = funnel.behind(gaussian, found.coupled() if is_coupled else found.diagonal())
+    except (np.linalg.LinAlgError, ValueError):  # SciPy's way to refuse what is not finite
         return None
-    misfit = _misfit(moved.model, gaussian, rng)
-    return Choice(moved, gaussian, misfit) if np.isfinite(misfit) else None
+    return Choice(moved, gaussian, _misfit(moved.model, gaussian, rng))
 
 
 def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:

@@ -14,7 +14,7 @@ from harness.optimize import scan, structure
 from harness.optimize.laplace import Landscape, Mode
 from harness.optimize.newton import climb_each
 
-MAX_SHARED = 2_500
+MAX_SHARED, MAX_SCALES = 2_500, 250
 # The number of dispersed starts follows from the work that one step of them all may take.
 FEWEST_STARTS, MOST_STARTS, WORK = 4, 64, 4e6
 # The search goes on from each new heaviest mode, this many times at most.
@@ -121,12 +121,13 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
     count = int(np.clip(WORK / derivatives.work, FEWEST_STARTS, MOST_STARTS))
     spreads = structure.likelihood_spreads(model) | structure.prior_spreads(model)
     is_free = structure.all_but(model, spreads)
-    moves = _loosenings(model)[: max(count, 8)]
+    tries = max(count, 8) if len(landscape.scales) < MAX_SCALES / 5 else 1
+    moves = _loosenings(model)[: max(tries, 2)]
     if structure.is_concave(model, spreads):
         drawn = np.where(is_free, first.point, prior_points(model, count // 48, rng))
         starts = np.concatenate([first.point + moves, drawn])
     else:
-        count = max(count, 16)
+        count, tries = max(count, 16), max(tries, 16)
         starts = np.concatenate(
             [
                 np.tile(first.point, (len(moves), 1)),
@@ -140,7 +141,7 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
     if (is_free != landscape.free).any() and is_free.any():
         # Left free at first, a scale would widen to excuse the start, and lead back.
         starts = climb_each(derivatives, starts, is_free, tolerance=0.3, steps=20).point
-    landscape.explore(np.concatenate([starts, _disowning(landscape, is_free, max(count, 8))]))
+    landscape.explore(np.concatenate([starts, _disowning(landscape, is_free, tries)]))
     if not structure.is_concave(model, spreads):
         # The first mode's width, say, may be such that no position shows a narrow peak.
         bases = [np.where(is_free, central_point(model, rng), first.point)]
@@ -156,7 +157,10 @@ def _look_elsewhere(landscape: Landscape, rng: np.random.Generator) -> None:
 def find_modes(model: Model, rng: np.random.Generator, starts: Array | None = None) -> list[Mode]:
     """Return the distinct modes that can be found, the heaviest first. `starts` lead to all."""
     landscape = Landscape(model, structure.coordinates(model, structure.scales(model)))
-    if len(landscape.derivatives.partition.shared) > MAX_SHARED:
+    if (
+        len(landscape.derivatives.partition.shared) > MAX_SHARED
+        or len(landscape.scales) > MAX_SCALES
+    ):
         return []
     if starts is not None:
         landscape.explore(starts)

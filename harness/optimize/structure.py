@@ -10,18 +10,50 @@ from harness.model.evaluate import Scope, evaluate
 from harness.model.expressions import Call, Expr, Op, Product, Take
 from harness.model.law import Law
 from harness.model.operations import OPERATIONS
+from harness.model.sparsity import local_parameters
 from harness.model.tree import Model
 
 # A concave law is so in these arguments.
 _CENTRES: tuple[Role, ...] = ("location", "level")
 
 
+def multipliers(model: Model) -> set[str]:
+    """Return the scales of effects that are written in their non-centred form, as sd * z[g]."""
+
+    def is_fixed_at(expr: Expr, value: float) -> bool:
+        return not model.parameters_in(expr) and bool(np.all(evaluate(expr, Scope(model)) == value))
+
+    standard = {
+        p.name
+        for p in model.parameters
+        if p.dims and p.law.distribution.is_gaussian and p.law.is_plain
+        if is_fixed_at(p.law["location"], 0) and is_fixed_at(p.law["scale"], 1)
+    }
+    positive = {p.name for p in model.parameters if not p.dims and p.law.bounds[0]}
+    if not (standard and positive):
+        return set()
+    degree, plain, shaped = _degrees(model, model.slices.keys() - standard), set[str](), set[str]()
+    for node in set(model.nodes):
+        is_product = isinstance(node, Call) and node.function == "multiply" and degree(node) == 1
+        if is_product and (names := model.parameters_in(node)) <= standard | positive:
+            own = {getattr(model.resolved(x), "name", "") for x in model.factors_of(node)}
+            # A Gaussian process also has a length scale, which is no factor of its own.
+            (plain if names - standard <= own else shaped).update(names - standard)
+    return plain - shaped
+
+
 def prior_spreads(model: Model) -> set[str]:
     """Return the parameters that set the scale or shape of a prior."""
     laws = (parameter.law for parameter in model.parameters)
-    return model.parameters_in(
+    return multipliers(model) | model.parameters_in(
         *(x for law in laws for x in law.having("scale", "rate", "shape", "exponent"))
     )
+
+
+def own_scales(model: Model) -> set[str]:
+    """Return the vectors that give each coefficient a scale of its own, as in a horseshoe."""
+    vectors = {p.name for p in model.parameters if p.dims and p.law.bounds[0]}
+    return vectors and vectors & prior_spreads(model) - set(local_parameters(model))
 
 
 def likelihood_spreads(model: Model) -> set[str]:
@@ -35,13 +67,14 @@ def _scalars(model: Model, names: set[str]) -> set[str]:
 
 
 def spreads(model: Model) -> set[str]:
-    """Return the scalar scale and shape parameters, of priors and of likelihoods."""
-    return _scalars(model, prior_spreads(model) | likelihood_spreads(model))
+    """Return the scale and shape parameters, of priors and of likelihoods, but those by group."""
+    return _scalars(model, prior_spreads(model) | likelihood_spreads(model)) | own_scales(model)
 
 
 def scales(model: Model) -> set[str]:
     """Return a hierarchical model's scale parameters, whose joint mode would mislead."""
-    return _scalars(model, prior_spreads(model)) and spreads(model)
+    is_hierarchical = _scalars(model, prior_spreads(model)) or own_scales(model)
+    return spreads(model) if is_hierarchical else set()
 
 
 def _degrees(model: Model, held: set[str]) -> Callable[[Expr], int]:

@@ -88,6 +88,7 @@ class Lowering:
                 naming.claim(name) or naming.default(name, main.defaults.other(template)),
             )
             naming.declare(*others[argument])
+            naming.noise = name if wish == "sigma" else naming.noise
         naming.declare_hyperparameters()
         arguments[family.mean] = LINKS[self.link].inverse(main.lower())
         for argument, predictor in modelled.items():

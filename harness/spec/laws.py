@@ -28,6 +28,10 @@ def written(node: Node, extra: list[str]) -> tuple[Distribution, dict[str, Node]
     """Return a law that wraps no other, and its arguments by name."""
     if node.is_call(*WRAPPERS, *JOINT):
         raise node.error(f"{node.value}() cannot be used here. Write the model out.")
+    if node.is_call("horseshoe"):
+        raise node.error(
+            "horseshoe() is a prior for a formula's `coefficients` together, but for those of mo()."
+        )
     if not node.is_call(*WRITABLE):
         if node.kind == "call" and (refusal := unwritable.refusal(node.value, "law")):
             raise node.error(refusal)

@@ -29,6 +29,8 @@ class Naming:
         self._shown: dict[Node, str] = {}
         # What begins the names of one predictor's coefficients, as in sigma_Intercept.
         self.prefix = ""
+        # The name of the residual sd, if that is one parameter.
+        self.noise: str | None = None
 
     def within(self, parameter: str) -> Naming:
         """Return a view for the predictor of another parameter. It shares all but the prefix."""

@@ -20,7 +20,7 @@ from harness.model.expressions import Expr, Product, total
 from harness.model.law import Law
 from harness.model.names import unused
 from harness.model.tree import Input, Quantity
-from harness.spec import laws, monotonic
+from harness.spec import horseshoe, laws, monotonic
 from harness.spec.basis import Basis
 from harness.spec.defaults import Defaults, normal
 from harness.spec.design import Identity
@@ -140,8 +140,11 @@ class Population:
         for j, name in list(enumerate(self.names))[self._has_intercept :]:
             stated = naming.claim(name, self._labels[j]) or naming.claim(naming.shared)
             prior = stated or self._default(j)
-            is_alone = name in naming.mentioned or monotonic.steps_of(naming, self.basis.columns[j])
-            if is_alone or (family := self._family(prior)) is None:
+            is_stepped = monotonic.steps_of(naming, self.basis.columns[j])
+            is_shared = prior is naming.stated.get(naming.shared)
+            if prior.is_call("horseshoe") and is_shared and not is_stepped:
+                blocks.setdefault(prior.value, {})[j] = prior
+            elif name in naming.mentioned or is_stepped or (family := self._family(prior)) is None:
                 singles[j] = prior
                 naming.declare(name, prior)
             elif not stated and self.basis.tiers[j] < self.basis.tiers.max():
@@ -227,7 +230,9 @@ class Population:
         dim = inputs.dimension(f"{prefix}term", tuple(column.label for column in members))
         name = inputs.claim(unused(f"{prefix}beta", self.naming.names | inputs.taken))
         first = next(iter(priors.values()))
-        if builder.is_data(first):
+        if first.is_call("horseshoe"):
+            law = horseshoe.law_of(self.naming, first, dim, int(self.axis.rows.sum()))
+        elif builder.is_data(first):
             each = [laws.law_of(builder, prior, None, None, []) for prior in priors.values()]
             arguments = [
                 inputs.add(

@@ -27,7 +27,7 @@ def test_new_numbers_compile_nothing(compared):
     few = pd.concat([counts.head(20).assign(r=[1, 2] * 10, n=5)] * 3)
     job = loaded(config, few, cmdstan)
     assert min(job.tuning.rewrite.weights.values()) < 0.5
-    assert job.tuning.preconditioner.bend.share.any()
+    assert job.tuning.preconditioner.bend.powers.any()
     assert not job.live[0].compiled
 
 

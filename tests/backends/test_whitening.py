@@ -12,7 +12,12 @@ from harness.model.evaluate import log_posterior
 
 @pytest.mark.parametrize(
     ("formula", "levels", "is_bent", "gathers"),
-    [("y ~ x", 4, False, 0), ("y ~ x + (1 | g)", 4, True, 0), ("y ~ x + (x | g)", 50, False, 2)],
+    [
+        ("y ~ x", 4, False, 0),
+        ("y ~ x + (1 | g)", 4, True, 0),
+        ("y ~ x + (x | g)", 4, True, 0),
+        ("y ~ x + (x | g)", 50, False, 2),
+    ],
 )
 def test_stans_whitening_is_the_shared_one(formula, levels, is_bent, gathers):
     rng = np.random.default_rng(0)

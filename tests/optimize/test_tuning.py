@@ -143,25 +143,3 @@ def test_an_improper_posterior_is_unconverged():
         config, pd.DataFrame({"x": range(10), "y": [0] * 5 + [1] * 5}), backends=["emcee"], **QUICK
     )
     assert run.exit_status in (1, 4)
-
-
-@pytest.mark.parametrize(
-    ("prior", "sd"),
-    [("half_cauchy(5)", "t"), ("uniform(0, 50)", "t"), ("gamma(1, 1)", "t ** -0.5")],
-)
-def test_a_bend_leaves_unit_normals_at_any_group_sd(prior, sd):
-    rng, g = np.random.default_rng(0), np.arange(30) % 5
-    frame = {"g": g, "x": g + 0.1 * rng.normal(size=30), "y": rng.normal(size=30) + np.sin(g)}
-    parameters = {"t": prior, "m": "normal(3, 10)", "b": "normal(0, 10)"}
-    parameters["a"] = f"normal(m, {sd}, by=g)"
-    tuning = tuned(frame, parameters=parameters, likelihood={"y": "normal(a[g] + b * x, 1)"})
-    bend, w = tuning.preconditioner.bend, rng.normal(size=(6, 8))
-    for scale in (-6, 0, 4):
-        w[:, 0] = scale
-        points, jacobians = bend.forward(w)
-        assert bend.inverse(points) == pytest.approx(w)
-        rest = log_posterior(tuning.model, points) + (w[:, 1:] ** 2).sum(axis=1) / 2
-        assert np.ptp(rest) < 1e-6
-        moves = np.array([bend.forward(w[0] + 1e-6 * e)[0] - points[0] for e in np.eye(8)])
-        volume = np.linalg.slogdet(moves / 1e-6)[1] - np.linalg.slogdet(bend.basis)[1]
-        assert jacobians[0] == pytest.approx(volume, abs=1e-3)

@@ -7,6 +7,7 @@ BACKEND = Backend(
     libraries=("emcee",),
     # It has no gradients, and past this its proposals are almost never accepted.
     max_parameters=300,
+    max_shrunk=5,
     accepts_rewrites=True,
     accepts_whitening=True,
     offers_density=True,

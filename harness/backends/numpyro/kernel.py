@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy import linalg
 from numpyro.infer.hmc_util import (
     IntegratorState,
     build_tree,
@@ -31,7 +32,7 @@ class Kernel:
         self.sites, self.gaussian, self.max_depth = Sites(program), gaussian, max_depth
 
     def _colour(self, z: Any, whitening: Any) -> tuple[Any, Any]:
-        return coloured(z, whitening, self.gaussian.bend is not None, jnp)
+        return coloured(z, whitening, self.gaussian.bend is not None, jnp, linalg)
 
     def _energy(self, data: dict[str, Any], whitening: Any) -> Callable[[Any], Any]:
         def energy(z: Any) -> Any:

@@ -57,7 +57,7 @@ class Graph:
 
     def log_density(self, z: Any, inputs: list[Any]) -> Any:
         changes = dict(zip(self._fixed, inputs, strict=False))
-        point, jacobian = coloured(z, inputs[len(changes) :], self._is_bent, pt)
+        point, jacobian = coloured(z, inputs[len(changes) :], self._is_bent, pt, pt.linalg)
         start = 0
         for variable, size in zip(self.model.value_vars, self._sizes, strict=True):
             changes[variable] = point[start : start + size] if variable.ndim else point[start]

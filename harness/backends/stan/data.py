@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.backends.protocol import Program
 from harness.errors import BackendError
+from harness.optimize.bend import Bend
 from harness.optimize.gaussian import Gaussian
 
 
@@ -15,10 +16,18 @@ def to_json(content: Mapping[str, Any]) -> str:
     return json.dumps(content, default=lambda array: array.tolist())
 
 
+def _bend(bend: Bend | None) -> dict[str, Any]:
+    """Without a bend, all of its arrays are empty."""
+    bend = bend or Bend(*[np.empty(0, int)] * len(Bend._fields))
+    from_one = {"inner": bend.inner + 1, "followed": bend.followed + 1}
+    arrays = bend._asdict() | from_one | {"places": bend.places.ravel() + 1}
+    sizes = {"B": "origin", "F": "inner", "T": "followed", "M": "offsets", "E": "entries"}
+    counts = {size: len(arrays[name]) for size, name in (sizes | {"P": "places"}).items()}
+    return {f"{name}_": x for name, x in (counts | arrays).items()}
+
+
 def _whitening(gaussian: Gaussian) -> dict[str, Any]:
     weights, positions = gaussian.gathers()
-    names = ("origin_", "basis_", "share_", "pull_", "chooser_", "law_")
-    bend = gaussian.bend.arrays() if gaussian.bend else (*[np.empty(0)] * 5, np.zeros(3))
     return {
         "D_": len(gaussian.mean),
         "S_": len(gaussian.shared),
@@ -28,8 +37,7 @@ def _whitening(gaussian: Gaussian) -> dict[str, Any]:
         "loading_": gaussian.loading,
         "weights_": weights,
         "positions_": positions + 1,
-        "B_": len(bend[0]),
-        **dict(zip(names, bend, strict=True)),
+        **_bend(gaussian.bend),
     }
 
 
