@@ -67,8 +67,17 @@ def test_a_bend_leaves_unit_normals_at_any_scales(config, is_coupled):
 )
 def test_other_responses_are_bent_to_near_a_gaussian(config):
     tuning = tuned(config)
-    assert tuning.preconditioner.bend.is_coupled
-    assert tuning.misfit < 3
+    gaussian, z = (
+        tuning.preconditioner,
+        np.random.default_rng(1).normal(size=(50, tuning.model.dimension)),
+    )
+    assert gaussian.bend.is_coupled
+    w, inner = np.tile(gaussian.mean, (50, 1)), gaussian.bend.inner
+    w[:, inner] = z[:, inner]
+    for shift in (-4, 0, 1):
+        w[:, gaussian.bend.followed] = gaussian.mean[gaussian.bend.followed] + shift
+        heights = log_posterior(tuning.model, gaussian.bend.forward(w)[0])
+        assert np.std(heights + (z[:, inner] ** 2).sum(axis=1) / 2) < 1.5
 
 
 def test_nested_effects_of_few_groups_match_quadrature():

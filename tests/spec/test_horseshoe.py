@@ -66,7 +66,7 @@ def test_misuse_gets_one_clear_error(priors, message):
 
 def test_emcee_sits_out_a_wide_horseshoe_unless_it_is_named():
     config = {"formula": "y ~ .", "parameters": {"coefficients": "horseshoe()"}}
-    job = api.job(config, FRAME, "all", {}, {})
+    job = api.job(config, FRAME, ["all"], {}, {})
     assert [contender.name for contender in job.live] == ["stan", "numpyro", "pymc"]
     assert "8 coefficients" in job.sat_out["emcee"]
     assert api.job(config, FRAME, ["emcee"], {}, {}).live[0].name == "emcee"
