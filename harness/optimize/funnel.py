@@ -8,6 +8,7 @@ from scipy import linalg
 from harness.arrays import Array
 from harness.model.derivatives import Derivatives
 from harness.model.tree import Model
+from harness.optimize import structure
 from harness.optimize.bend import Bend
 from harness.optimize.gaussian import Gaussian
 from harness.optimize.monomials import Expansion, Monomial
@@ -47,7 +48,7 @@ class Funnel:
 
     def _coordinates(self, names: set[str]) -> Array:
         model = self.expansion.model
-        return np.sort(np.r_[tuple(model.slices[name] for name in names)])
+        return structure.coordinates(model, names)
 
     def _logs(self, points: Array) -> Array:
         scales = points[..., self.followed]

@@ -24,12 +24,21 @@ data {
   array[K_] vector[D_] weights_;
   array[K_, D_] int positions_;
   int<lower=0> B_;
+  int<lower=0> F_;
+  int<lower=0> T_;
+  int<lower=0> M_;
+  int<lower=0> E_;
+  int<lower=0> P_;
   vector[B_] origin_;
-  matrix[B_, B_] basis_;
-  vector[B_] share_;
-  vector[B_] pull_;
-  vector[B_] chooser_;
-  vector[3] law_;
+  vector[B_] kept_;
+  array[F_] int inner_;
+  matrix[B_, F_] basis_;
+  array[T_] int followed_;
+  matrix[M_, 2 * T_] powers_;
+  vector[M_] offsets_;
+  matrix[F_, M_] pulls_;
+  matrix[E_, M_] entries_;
+  array[P_] int places_;
 }
 transformed data {
   vector[N] r_real = to_vector(r);
@@ -44,12 +53,21 @@ model {
   for (k_ in 1:K_) {
     free_ = free_ + weights_[k_] .* z_[positions_[k_]];
   }
-  // In a small model with groups, this straightens the funnel under one group sd.
+  // In a small model, this straightens the funnels: given the scales, it makes the rest Gaussian.
   if (B_ > 0) {
-    real tightness_ = pow(law_[1] * (law_[2] + exp(-dot_product(chooser_, free_))), law_[3]);
-    vector[B_] precision_ = 1 - share_ + share_ * tightness_;
-    free_ = origin_ + basis_ * ((pull_ * (tightness_ - 1) + free_ .* sqrt(precision_)) ./ precision_);
-    target += -0.5 * sum(log(precision_));  // log Jacobian
+    vector[T_] scales_ = free_[followed_];
+    vector[M_] terms_ = exp(powers_ * append_row(scales_, log1p_exp(scales_)) - offsets_);
+    vector[E_] precision_ = entries_ * terms_;
+    if (P_ > F_) {
+      matrix[F_, F_] root_ = cholesky_decompose(to_matrix(precision_[places_], F_, F_));
+      vector[F_] shifted_ = mdivide_left_tri_low(root_, pulls_ * terms_) + free_[inner_];
+      free_ = origin_ + kept_ .* free_ + basis_ * mdivide_right_tri_low(shifted_', root_)';
+      target += -sum(log(diagonal(root_)));  // log Jacobian
+    } else {
+      vector[F_] moves_ = (pulls_ * terms_ + free_[inner_] .* sqrt(precision_)) ./ precision_;
+      free_ = origin_ + kept_ .* free_ + basis_ * moves_;
+      target += -0.5 * sum(log(precision_));  // log Jacobian
+    }
   }
   real mu_alpha = free_[1];
   real mu_delta = free_[2];
