@@ -228,8 +228,6 @@ def whole_language(seed):
         seed, priors, [*links, "normal:0", "student_t", "gamma", WRAPPED[seed % len(WRAPPED)]]
     )
 
-    return RandomSpec(seed, priors, [*links, "normal:0", "student_t", "gamma"])
-
 
 def of_categories(seed):
     """An ordinal and a categorical response, which share their parameters with a small spec's."""

@@ -23,7 +23,9 @@ def check_against_model(
     contenders: list[Live], plain: Model, tuning: Tuning, rng: np.random.Generator
 ) -> None:
     points, plain_points, reference = parity.reference(plain, tuning, rng)
-    scope = constrain(plain, plain_points)
+    # Far out, two elements of an ordered vector may round to one number.
+    with np.errstate(invalid="ignore"):
+        scope = constrain(plain, plain_points)
     shared = {p.name: shaped(plain, scope[p.name], p.dims) for p in plain.parameters}
     for output in plain.outputs:
         if output.element is not None:
