@@ -35,7 +35,8 @@ def _spaced(contender: Live, model: Model) -> Array:
 
 def ranked(contender: Live, model: Model, truth: Array) -> Outcome:
     """No decision here looks at the truth, so the fits that are kept still have uniform ranks."""
-    sampler, true = contender.settings.sampler, tuple(truth.tolist())
+    sampler, check = contender.settings.sampler, contender.settings.check
+    true = tuple(truth.tolist())
     size = sampler.draws or math.ceil(FIRST_DRAWS / sampler.chains)
     contender.load()
     while True:
@@ -52,5 +53,8 @@ def ranked(contender: Live, model: Model, truth: Array) -> Outcome:
                 )
             problems = (f"the draws of {labels_of(model)[sizes.argmin()]} are too correlated.",)
         size = min(2 * size, contender.room())
-        if not found.curable or size < contender.drawn + 20:
+        count = contender.standing.draws
+        # By then the share of divergences is known, and more draws would not lower it.
+        diverges = count >= 8 * FIRST_DRAWS and found.divergences > check.max_divergent * count
+        if diverges or not found.curable or size < contender.drawn + 20:
             return Outcome("unconverged", " ".join(problems), true)

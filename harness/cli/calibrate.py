@@ -11,7 +11,7 @@ from harness.calibration.options import Options, defaults
 from harness.calibration.result import Calibration
 from harness.calibration.study import Study
 from harness.cli import reruns
-from harness.errors import InputError
+from harness.errors import InputError, listed
 from harness.fitting.job import Job
 from harness.folders.attempt import attempt, inputs_of
 from harness.folders.notices import of_failure
@@ -80,7 +80,10 @@ def conclude(folder: Path, entries: list[dict[str, Any]]) -> int:
     is_listed = any(x["settings"].get("backend", "").startswith(("[", "all")) for x in done)
     shared = (PART,) if is_listed else (PART, "backend")
     jobs = [(label(entry, *shared), folder / entry["folder"]) for entry in done]
-    errors = [f"The job {label(x)} failed: {x['error']}" for x in entries if "error" in x]
+    failed: dict[str, list[str]] = {}
+    for entry in (entry for entry in entries if "error" in entry):
+        failed.setdefault(entry["error"], []).append(label(entry) or "The job")
+    errors = [f"{listed(labels)} failed: {error}" for error, labels in failed.items()]
     result = storing.gather(jobs, errors, Options.of(defaults()))
     with reruns.holding(folder) as output:
         storing.save(result, output, {})

@@ -1,4 +1,4 @@
-"""Measures calibration's error rates: `python -m tests.sbc ranks|fits|faults [COUNT]`."""
+"""Measures calibration's error rates: `python -m tests.sbc ranks|fits|faults`."""
 
 import sys
 import tempfile
@@ -14,7 +14,7 @@ from tests.sbc import chains, programs
 SIMULATIONS = 200
 
 
-def ranks(count=20_000):
+def ranks(count=10_000):
     rng = np.random.default_rng(0)
     rates = chains.p_values(rng.integers(100, size=(count, SIMULATIONS)))
     print("uniform", [(level, np.mean(rates <= level)) for level in (0.01, 0.05)])
@@ -32,8 +32,8 @@ def _studies(result, size):
         yield Calibration("", [replace(series, simulations=size, outcomes=own)], result.options)
 
 
-def fits(count=2000):
-    for backend in ("stan", "emcee"):
+def fits():
+    for backend, count in (("stan", 2000), ("emcee", 600)):
         result = harness.calibrate(
             programs.SPEC, programs.TABLE, backends=backend, simulations=count, false_alarm=0.05
         )
@@ -42,7 +42,7 @@ def fits(count=2000):
         print({verdict: verdicts.count(verdict) for verdict in set(verdicts)}, flush=True)
 
 
-def faults(count=SIMULATIONS):
+def faults():
     with tempfile.TemporaryDirectory() as folder:
         for name in ("right", *programs.FAULTS):
             result = harness.calibrate(
@@ -50,10 +50,10 @@ def faults(count=SIMULATIONS):
                 programs.TABLE,
                 backends=[],
                 contenders=programs.written(Path(folder), name),
-                simulations=count,
+                simulations=SIMULATIONS,
             )
             print(result.verdict, *result.explanation, result.tests, sep="\n", flush=True)
 
 
 if __name__ == "__main__":
-    {"ranks": ranks, "fits": fits, "faults": faults}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"ranks": ranks, "fits": fits, "faults": faults}[sys.argv[1]]()

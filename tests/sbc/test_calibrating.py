@@ -7,6 +7,7 @@ import yaml
 
 import harness
 from harness.calibration import study
+from harness.fitting.contender import Live
 from tests.sbc import programs
 from tests.support import cli
 
@@ -108,3 +109,18 @@ def test_fits_that_do_not_converge_are_inconclusive():
     )
     assert (result.verdict, result.exit_status) == ("inconclusive", 4)
     assert set(result.ranks["status"]) == {"unconverged"}
+
+
+def test_a_numpyro_program_is_compiled_once_and_sees_each_response(tmp_path, monkeypatch):
+    (path := tmp_path / "mine.py").write_text(
+        "import numpyro\nfrom numpyro.distributions import Normal\n"
+        "def model(x, y):\n"
+        "    m = numpyro.sample('m', Normal(0, 1))\n"
+        "    numpyro.sample('seen', Normal(m * x, 0.05), obs=y)\n"
+    )
+    compiled, load = [], Live.load
+    monkeypatch.setattr(Live, "load", lambda self: (load(self), compiled.append(self.compiled)))
+    spec = {"parameters": {"m": "normal(0, 1)"}, "likelihood": {"y": "normal(m * x, 0.05)"}}
+    result = harness.calibrate(spec, programs.TABLE, backends=[], contenders={"a": path}, **SMALL)
+    result.assert_calibrated()
+    assert compiled == [True] + [False] * 19
