@@ -136,7 +136,7 @@ class Calibration:
             f"If all is right, the chance of a false alarm is at most"
             f" {100 * self.options.false_alarm:g}%, over all quantities and contenders."
         )
-        return [*lines, *self.errors, *self.notes, rate]
+        return [*lines, *self.errors, *self.notes, *[rate] * any(self.checks.values())]
 
     @cached_property
     def tests(self) -> pd.DataFrame:
