@@ -126,7 +126,7 @@ class Calibration:
         width = (high - low + narrowest.law.count - unseen)[DRAWS // 2] / (2 * unseen)
         return (
             f"{name}: the ranks of {len(tests):,} quantities in {unseen:,} simulations pass as"
-            f" uniform. At the median, the band allows {0.5:.0%} ± {width:.0%} of them."
+            f" uniform. A pass lets 50% ± {width:.0%} of true values lie below the posterior median."
         )
 
     @cached_property

@@ -71,7 +71,10 @@ class Study:
 
     @property
     def priors(self) -> list[str]:
-        return [f"{x.label} ~ {x.description}" for x in self.problem.model.outputs if x.sampled]
+        problem = self.problem
+        used = sorted(problem.columns.used_numbers & problem.spec.prior.keys())
+        laws = [f"{x.label} ~ {x.description}" for x in problem.model.outputs if x.sampled]
+        return laws + [f"{name} = {problem.columns.vocabulary.numbers[name]:g}" for name in used]
 
     def _fingerprint(self) -> str:
         """The options are no part of it, so more simulations add to those that are there."""
