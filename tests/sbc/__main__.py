@@ -14,12 +14,12 @@ from tests.sbc import chains, programs
 SIMULATIONS = 200
 
 
-def ranks(count=10_000):
+def ranks():
     rng = np.random.default_rng(0)
-    rates = chains.p_values(rng.integers(100, size=(count, SIMULATIONS)))
+    rates = chains.p_values(rng.integers(100, size=(10_000, SIMULATIONS)))
     print("uniform", [(level, np.mean(rates <= level)) for level in (0.01, 0.05)])
-    for rho in (0.5, 0.9, 0.98):
-        found = chains.ranks(rho, count // 20 * SIMULATIONS, rng)
+    for rho, studies in ((0.5, 500), (0.95, 100)):
+        found = chains.ranks(rho, studies * SIMULATIONS, rng)
         rates = chains.p_values(found.reshape(-1, SIMULATIONS))
         print(rho, len(rates), [(level, np.mean(rates <= level)) for level in (0.01, 0.05)])
 
@@ -33,7 +33,7 @@ def _studies(result, size):
 
 
 def fits():
-    for backend, count in (("stan", 2000), ("emcee", 600)):
+    for backend, count in (("stan", 2000), ("emcee", 200)):
         result = harness.calibrate(
             programs.SPEC, programs.TABLE, backends=backend, simulations=count, false_alarm=0.05
         )
