@@ -126,7 +126,7 @@ class Calibration:
         width = (high - low + narrowest.law.count - unseen)[DRAWS // 2] / (2 * unseen)
         return (
             f"{name}: the ranks of {len(tests):,} quantities in {unseen:,} simulations pass as"
-            f" uniform. A pass lets 50% ± {width:.0%} of true values lie below the posterior median."
+            f" uniform. To pass, 50% ± {width:.0%} of true values lie below their fit's median."
         )
 
     @cached_property
