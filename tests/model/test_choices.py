@@ -41,7 +41,7 @@ def expected(point):
 
 
 def test_values_and_gradients_in_every_backend(monkeypatch):
-    monkeypatch.setattr(search, "find_modes", lambda model, rng: [])
+    monkeypatch.setattr(search, "find_modes", lambda *_: [])
     config = {
         "parameters": {"a": "lognormal(0, 1)", "b": "lognormal(0, 1)"},
         "define": {"root": "b * sqrt(x - a)"},

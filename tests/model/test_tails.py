@@ -108,7 +108,7 @@ def test_every_continuous_law_is_held_to_its_tails():
     ids=["interpreted", "compiled"],
 )
 def test_every_backend_has_the_tails_and_their_gradients(monkeypatch, engines, laws, sides):
-    monkeypatch.setattr(search, "find_modes", lambda model, rng: [])
+    monkeypatch.setattr(search, "find_modes", lambda *_: [])
     frame = pd.concat([pd.DataFrame(table(name)).assign(law=name) for name in laws])
     frame = frame[frame["side"].isin(sides)]
     parameters, likelihood, point = {}, {}, []
