@@ -43,6 +43,10 @@ WRAPPED = [
     *(f"{wrapper}/{name}" for wrapper in ("zero_inflated", "hurdle") for name in DISCRETE[1:]),
     *(f"hurdle/{name}" for name in ("gamma", "lognormal", "weibull", "beta")),
 ]
+CENSORED = [
+    *(name for name in CONTINUOUS if name != "half_student_t"),
+    *("poisson", "negative_binomial"),
+]
 ROWS, LEVELS = 12, 3
 
 
@@ -190,6 +194,34 @@ class RandomSpec:
                 + stats.multivariate_normal.logpdf(v["f"] - v["u"].mean(), None, covariance)
                 + special.logsumexp(each, b=v["w"], axis=1).sum()
             )
+
+        self.terms.append(term)
+        return self
+
+    def seen_in_part(self, name):
+        """Add a weighted likelihood that is censored inside a truncation, with a bent predictor."""
+        rng, is_count, x = self.rng, name in DISCRETE, self.frame["x"].to_numpy()
+        y = rng.integers(1, 4, ROWS) if is_count else rng.uniform(0.2, 0.6, ROWS)
+        end, low, high = (y + 1, 1, 6) if is_count else (y + 0.1, 0.1, 0.9)
+        side, w = rng.integers(-1, 3, ROWS), rng.choice([0, 0.5, 2], ROWS)
+        self.frame = self.frame.assign(part=y, end=end, side=side, w=w)
+        text = "exp(ifelse(x > 0, sin(b) * log(x), max(tanh(u[g]), cos(pi * s)) / 2))"
+        texts, values = zip(*map(self._scalar, SCIPY[name][0][:-1] + "p"), strict=True)
+        extra = f"lower={low}, upper={high}, cens=side, until=end, weight=w"
+        self.config["likelihood"]["part"] = f"{name}({', '.join([*texts[:-1], text, extra])})"
+
+        def term(v):
+            bent = np.maximum(np.tanh(v["u"][self.frame["g"]]), np.cos(np.pi * v["s"])) / 2
+            last = np.exp(np.where(x > 0, np.sin(v["b"]) * np.log(np.abs(x)), bent))
+            arguments = [*(value(v) for value in values[:-1]), last]
+            law, start = SCIPY[name][1](*arguments), low - is_count
+
+            def mass(a, b):
+                is_low = law.cdf(a) < 0.5
+                return np.log(np.where(is_low, law.cdf(b) - law.cdf(a), law.sf(a) - law.sf(b)))
+
+            each = [mass(start, y), log_pdf(name, y, *arguments), mass(y, high), mass(y, end)]
+            return w @ (np.choose(side + 1, each) - mass(start, high))
 
         self.terms.append(term)
         return self

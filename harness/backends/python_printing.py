@@ -76,6 +76,8 @@ def call(head: str, arguments: list[str], tail: str = "", margin: int = 8) -> st
 class PythonPrinter(Printer):
     # The library's alias, and how it makes an array of doubles.
     arrays: ClassVar[tuple[str, str]] = "np", "np.asarray({}, float)"
+    # Lines that let a routine return early.
+    shortcuts: ClassVar[dict[str, str]] = {}
 
     def routine(self, name: str, routine: Routine) -> str:
         (xp, doubles), names = self.arrays, self.names
@@ -85,6 +87,7 @@ class PythonPrinter(Printer):
         lines.append(
             f"{arguments} = {each if routine.arguments[1:] else doubles.format(arguments)}"
         )
+        lines += [self.shortcuts[name]] if name in self.shortcuts else []
         for step, expr in routine.steps.items():
             if step != routine.integral:
                 head = "return" if step == RESULT else f"{names[step]} ="

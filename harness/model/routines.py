@@ -75,30 +75,30 @@ def beta_series(own: Routine, a: Expr, b: Expr, odds: Expr) -> Expr:
 
 
 @_routine
-def log_beta_tail(own: Routine, a: Expr, b: Expr, odds: Expr) -> Expr:
-    """The log of the mass that a beta law has below the value with these odds."""
+def beta_log_odds(own: Routine, a: Expr, b: Expr, odds: Expr) -> Expr:
+    """The log odds that a beta variable lies below the value with these odds."""
     near = own.let("near", positive(a + 1 - odds * (b + 1)))
     first = own.let("first", _either(near, a, b))
     series = beta_series(first, _either(near, b, a), near * odds + (1 - near) / odds)
     front = lgamma(a + b) - lgamma(a) - lgamma(b) - a * log1p(odds**-1) - b * log1p(odds)
     small = own.let("small", front + log(series / first))
-    return _either(near, small, log1m_exp(small))
+    return (2 * near - 1) * (small - log1m_exp(small))
 
 
 @_routine
-def log_gamma_tail(own: Routine, shape: Expr, x: Expr, side: Expr) -> Expr:
-    """The log of the mass that a gamma law of rate 1 has below x (side -1) or above it (1)."""
+def gamma_log_odds(own: Routine, shape: Expr, x: Expr) -> Expr:
+    """The log odds that a gamma variable of rate 1 lies below x."""
     near = own.let("near", positive(shape + 1 - x))
     first = own.let("first", _either(near, shape, _HUGE))
     odds = _either(near, x, _HUGE) / _either(near, _HUGE, x)
     series = beta_series(first, _either(near, _HUGE, shape), odds)
     small = own.let("small", shape * log(x) - x - lgamma(shape) + log(series / first))
-    return _either(own.let("same", positive(side * (0.5 - near))), small, log1m_exp(small))
+    return (2 * near - 1) * (small - log1m_exp(small))
 
 
 @_routine
-def log_t_tail(own: Routine, df: Expr, z: Expr) -> Expr:
-    """The log of the mass that a Student-t law has below z."""
+def t_log_odds(own: Routine, df: Expr, z: Expr) -> Expr:
+    """The log odds that a Student-t variable lies below z."""
     q = own.let("q", z * z / df)
     near = own.let("near", positive(3 - q * (df + 2)))
     far_q = own.let("far_q", _either(near, 1, q))
@@ -107,8 +107,9 @@ def log_t_tail(own: Routine, df: Expr, z: Expr) -> Expr:
     constant = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * math.log(math.pi)
     front = own.let("front", constant - (df + 1) / 2 * log1p(q))
     small = own.let("small", _either(near, -1, front + 0.5 * log(far_q) + log(series / df)))
-    middle = log(0.5 + near * z / sqrt(df) * exp(front) * series)
-    return _either(near, middle, _either(own.let("up", positive(z)), log1m_exp(small), small))
+    middle = own.let("middle", 2 * near * z / sqrt(df) * exp(front) * series)
+    far = (1 - 2 * positive(z)) * (small - log1m_exp(small))
+    return log1p(middle) - log1p(-middle) + (1 - near) * far
 
 
 @_routine
@@ -134,8 +135,6 @@ def log_cloglog(own: Routine, x: Expr) -> Expr:
 
 
 @_routine
-def log_between(own: Routine, below_a: Expr, below_b: Expr, above_a: Expr, above_b: Expr) -> Expr:
-    """The log of the mass between a and b, from the logs of whichever tails are smaller."""
-    up = own.let("up", positive(below_a - above_a))
-    outer = own.let("outer", _either(up, above_a, below_b))
-    return outer + log1m_exp(_either(up, above_b, below_a) - outer)
+def log_between(own: Routine, start: Expr, end: Expr) -> Expr:
+    """The log of the mass between two values, from the log odds of lying below each."""
+    return log1m_exp(start - end) - call("softplus", start) - call("softplus", -end)

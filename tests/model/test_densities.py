@@ -81,6 +81,8 @@ def test_draws_have_the_density(name):
 @pytest.mark.parametrize("seed", range(31))
 def test_random_specs_against_scipy_and_finite_differences(seed):
     spec = (random_specs.small if seed < 25 else random_specs.of_categories)(seed)
+    if seed < len(random_specs.CENSORED):
+        spec.seen_in_part(random_specs.CENSORED[seed])
     model = stabilised(problem(spec.frame, **spec.config).model)
     point, other = np.random.default_rng(seed).uniform(-0.5, 0.5, (2, model.dimension))
     gaps = [

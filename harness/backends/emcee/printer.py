@@ -19,6 +19,7 @@ _HELPERS = spellings.MATRIX_HELPERS | {
 class EmceePrinter(PythonPrinter):
     backend, filename, helpers = "emcee", "model_emcee.py", _HELPERS
     functions, operations = spellings.FUNCTIONS, spellings.OPERATIONS
+    shortcuts = spellings.SHORTCUTS
     reserved = tuple(spellings.MATRIX_HELPERS)
     driver = driver("""\
 import emcee

@@ -66,3 +66,18 @@ def cholesky(x):
     except np.linalg.LinAlgError:  # One walker's matrix must not stop the others.
         return np.array([cholesky(each) for each in x]) if x.ndim > 2 else x * np.nan""",
 }
+
+# With no gradient to find, SciPy's tails are quicker until they underflow.
+_BY_SCIPY = """\
+below, above = special.{}, special.{}
+if np.all((np.minimum(below, above) > 1e-290){}):
+    return np.log(below) - np.log(above)"""
+SHORTCUTS = {
+    "gamma_log_odds": _BY_SCIPY.format("gammainc(shape, x)", "gammaincc(shape, x)", ""),
+    "t_log_odds": _BY_SCIPY.format("stdtr(df, z)", "stdtr(df, -z)", ""),
+    "beta_log_odds": _BY_SCIPY.format(
+        "betainc(a, b, odds / (1 + odds))",
+        "betainc(b, a, 1 / (1 + odds))",
+        " & (np.abs(np.log(odds)) < 10)",
+    ),
+}

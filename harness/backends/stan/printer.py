@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 from harness.backends.declared import kind_of
 from harness.backends.printing import ATOM, PRODUCT, Printer
@@ -20,6 +21,7 @@ from harness.model.expressions import (
     Take,
     names_in,
     number,
+    transform,
     walk,
 )
 from harness.model.functions import is_tame
@@ -206,6 +208,15 @@ draws = fit.stan_variables()""")
             return f"to_matrix({text}, {self._shape(expr.dims)})"
         return text if expr.dims else f"{text}[1]"
 
+    def _with_named_argument(self, lines: list[str], node: Expr) -> Expr:
+        """In a loop, stanli 0.24 loses the gradient of a helper whose argument is an expression."""
+        if not (isinstance(node, Call) and self.functions.get(node.function) in self.helpers):
+            return node
+        name = f"x{len(lines)}"
+        self.names[key := f" {name}"] = name
+        lines.append(f"  vector[n] {name} = {self.expr(node.arguments[0])};")
+        return replace(node, arguments=(Ref(node.dims, key),))
+
     def routine(self, name: str, routine: Routine) -> str:
         arguments = [self.names[x] for x in routine.arguments]
         lines = [f"int n = rows({arguments[0]});"]
@@ -214,11 +225,14 @@ draws = fit.stan_variables()""")
                 head = "return" if step == RESULT else f"vector[n] {self.names[step]} ="
                 lines.append(f"{head} {self.expr(expr)};")
                 continue
+            named: list[str] = []
+            expr = transform(expr, partial(self._with_named_argument, named))
             lines += [
                 "vector[n] area = rep_vector(0, n);",
                 f"for (k in 0:{COUNT - 1}) {{",
                 f"  real s = {FIRST} + {STEP} * k;",
                 "  real t = exp(s - exp(-s));",
+                *named,
                 f"  area += {STEP} * t * (1 + exp(-s)) * {self.expr(expr, ATOM)};",
                 "}",
             ]

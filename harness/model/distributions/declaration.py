@@ -36,8 +36,8 @@ type Role = Literal[
     "data",
 ]
 type Builder = Callable[..., Expr]
-# Minus this stands for the log of 0, where an infinity would spoil a gradient.
-_NO_MASS = 1e30
+# It stands for an infinity, which would spoil a gradient.
+_FAR = 1e30
 
 
 class Argument(NamedTuple):
@@ -150,8 +150,7 @@ class Distribution:
         if self.mass:
             return self.mass(lower, upper, *arguments)
         if lower and upper:
-            tails = (self.log_below, self.log_above)
-            return log_between(*(tail(x, *arguments) for tail in tails for x in (lower, upper)))
+            return log_between(self._log_odds(lower, arguments), self._log_odds(upper, arguments))
         return self.log_above(lower, *arguments) if lower else self.log_below(upper, *arguments)
 
     def log_kept(self, lower: Expr | None, upper: Expr | None, *arguments: Expr) -> Expr:
@@ -167,16 +166,33 @@ class Distribution:
         return self._tail(1, x, arguments)
 
     def _tail(self, side: int, x: Expr, arguments: tuple[Expr, ...]) -> Expr:
-        """Keep a tail and its gradient finite at the ends of the support."""
         assert self.tails is not None
+        return self._at_ends(self.tails[side], x, arguments, (side - 1, -side))
+
+    def _log_odds(self, x: Expr, arguments: tuple[Expr, ...]) -> Expr:
+        def log_odds(*given: Expr) -> Expr:
+            assert self.tails is not None
+            match above := self.tails[1](*given):
+                case Call(function="negate", arguments=(Call(function="softplus") as inner,)):
+                    return inner.arguments[0]
+            return self.tails[0](*given) - above
+
+        return self._at_ends(log_odds, x, arguments, (-1, 1))
+
+    def _at_ends(
+        self, builder: Builder, x: Expr, arguments: tuple[Expr, ...], signs: tuple[int, int]
+    ) -> Expr:
+        """Keep a term and its gradient finite at the support's ends, where it is 0 or infinite."""
         _, low, high, _, is_count, *_ = self.support
         if not math.isfinite(low):
-            return self.tails[side](x, *arguments)
+            return builder(x, *arguments)
         within = [positive(x + (1 - low) if is_count else x - low)]
         within += [positive(high - x)] if math.isfinite(high) and not is_count else []
         inside = within[0] * within[1] if within[1:] else within[0]
-        term = inside * self.tails[side](inside * x + (1 - inside) * 0.5, *arguments)
-        return term - (1 - within[side]) * _NO_MASS if within[side:] else term
+        term = inside * builder(inside * x + (1 - inside) * 0.5, *arguments)
+        for is_within, sign in zip(within, signs, strict=False):
+            term = term + (1 - is_within) * (sign * _FAR) if sign else term
+        return term
 
     @cached_property
     def formula(self) -> Expr:

@@ -10,9 +10,10 @@ from harness.model.distributions.declaration import (
     log1p,
     log_cdf,
     positive,
+    softplus,
 )
 from harness.model.expressions import Expr, call
-from harness.model.routines import log_beta_tail, log_gamma_tail, log_skew_tail, log_t_tail
+from harness.model.routines import beta_log_odds, gamma_log_odds, log_skew_tail, t_log_odds
 
 type Tails = tuple[Builder, Builder]
 
@@ -25,6 +26,11 @@ def _symmetric(below: Builder) -> Tails:
     )
 
 
+def _by_odds(log_odds: Builder) -> Tails:
+    """One number holds both tails exactly, which halves the work for an interval."""
+    return lambda *given: -softplus(-log_odds(*given)), lambda *given: -softplus(log_odds(*given))
+
+
 def _half_cauchy(z: Expr) -> Expr:
     return log(2 / math.pi * call("arctan", z))
 
@@ -33,7 +39,8 @@ def _laplace(z: Expr) -> Expr:
     return log1p(-0.5 * exp(-positive(z) * z)) + (1 - positive(z)) * z
 
 
-NORMAL, STUDENT_T, LAPLACE = _symmetric(log_cdf), _symmetric(log_t_tail), _symmetric(_laplace)
+NORMAL, LAPLACE = _symmetric(log_cdf), _symmetric(_laplace)
+STUDENT_T = _by_odds(lambda x, df, loc, scale: t_log_odds(df, (x - loc) / scale))
 # By the half-angle formula, since 1/2 + arctan(z) / pi cancels.
 CAUCHY = _symmetric(lambda z: _half_cauchy(exp(call("arcsinh", z))))
 SKEW_NORMAL: Tails = (
@@ -44,38 +51,20 @@ HALF_NORMAL: Tails = (
     lambda x, scale: log(call("erf", math.sqrt(0.5) * x / scale)),
     lambda x, scale: LOG_2 + log_cdf(-x / scale),
 )
-HALF_STUDENT_T: Tails = (
-    lambda x, df, scale: log_beta_tail(0.5, df / 2, (x / scale) ** 2 / df),
-    lambda x, df, scale: LOG_2 + log_t_tail(df, -x / scale),
-)
+HALF_STUDENT_T = _by_odds(lambda x, df, scale: beta_log_odds(0.5, df / 2, (x / scale) ** 2 / df))
 HALF_CAUCHY: Tails = (
     lambda x, scale: _half_cauchy(x / scale),
     lambda x, scale: _half_cauchy(scale / x),
 )
-GAMMA: Tails = (
-    lambda x, shape, rate: log_gamma_tail(shape, rate * x, -1),
-    lambda x, shape, rate: log_gamma_tail(shape, rate * x, 1),
-)
-INVERSE_GAMMA: Tails = (
-    lambda x, shape, scale: log_gamma_tail(shape, scale / x, 1),
-    lambda x, shape, scale: log_gamma_tail(shape, scale / x, -1),
-)
-BETA: Tails = (
-    lambda x, a, b: log_beta_tail(a, b, x / (1 - x)),
-    lambda x, a, b: log_beta_tail(b, a, (1 - x) / x),
-)
+GAMMA = _by_odds(lambda x, shape, rate: gamma_log_odds(shape, rate * x))
+INVERSE_GAMMA = _by_odds(lambda x, shape, scale: -gamma_log_odds(shape, scale / x))
+BETA = _by_odds(lambda x, a, b: beta_log_odds(a, b, x / (1 - x)))
 
 
 def poisson(mean: Builder = lambda level: level) -> Tails:
     """Between whole numbers, the tails of counts go smoothly from one value to the next."""
-    return (
-        lambda x, level: log_gamma_tail(x + 1, mean(level), 1),
-        lambda x, level: log_gamma_tail(x + 1, mean(level), -1),
-    )
+    return _by_odds(lambda x, level: -gamma_log_odds(x + 1, mean(level)))
 
 
 def negative_binomial(mean: Builder = lambda level: level) -> Tails:
-    return (
-        lambda x, level, shape: log_beta_tail(shape, x + 1, shape / mean(level)),
-        lambda x, level, shape: log_beta_tail(x + 1, shape, mean(level) / shape),
-    )
+    return _by_odds(lambda x, level, shape: beta_log_odds(shape, x + 1, shape / mean(level)))
