@@ -8,23 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array
-from harness.errors import InputError, suggestion
+from harness.errors import suggestion
 from harness.model.distributions import EXTENDED, REAL, WRITABLE
-from harness.model.evaluate import Scope, constrain, evaluate
-from harness.model.expressions import Expr, Ref, Take, call, names_in, number, total, walk
-from harness.model.ranges import Range, value_range
-from harness.model.tree import Definition, Factor, Likelihood, Model, Parameter, Quantity
+from harness.model.expressions import Expr, Take, call, number, total
 from harness.spec import choices, indexing, lags, unwritable, vector_functions
 from harness.spec.columns import ARITHMETIC, MATH, Columns
 from harness.spec.data_functions import DATA_FUNCTIONS, EXTREMES, branches
 from harness.spec.factors import FACTORS
-from harness.spec.inputs import Axis, Inputs
+from harness.spec.growing import Growing
+from harness.spec.inputs import Axis
 from harness.spec.schema import Spec
 from harness.spec.shapes import aligned
 from harness.spec.syntax import COMPARISONS, MAX_DEPTH, Node, bind
-
-MAX_NODES = 100_000
 
 
 class Elsewhere(NamedTuple):
@@ -37,29 +32,18 @@ class Elsewhere(NamedTuple):
     shared: str | None = None
 
 
-class Builder:
-    """Holds a model while it grows. Names resolve on demand, so their order is free."""
+class Builder(Growing):
+    """Names resolve on demand, so their order is free."""
 
     def __init__(self, spec: Spec, columns: Columns) -> None:
-        self.columns, self.spec = columns, spec
-        self.inputs = Inputs(columns, {*spec.prior, *spec.parameters, *spec.define})
-        self.steps: list[Parameter | Definition] = []
-        self.likelihoods: list[Likelihood] = []
-        self.factors: list[Factor] = []
+        super().__init__(spec, columns)
         self.elsewhere: dict[str, Elsewhere] = {}
-        self.outputs: dict[str, Quantity] = {}
         # For each parameter and derived quantity, a function that adds it when first named.
         self.makers: dict[str, Callable[[], Expr]] = {}
-        # The Cholesky factors that are known without a decomposition.
-        self.roots: dict[Expr, Expr] = {}
-        # What can only be checked once all the likelihoods are known.
-        self.checks: list[Callable[[], None]] = []
         self._meanings: dict[str, Expr] = {}
         self._natural_axes: dict[str, Axis | None] = {}
-        self._ranges: dict[str, Range] = {}
         self._defined: dict[tuple[str | None, ...], Expr] = {}
         self.defined_names: dict[str, Expr] = {}
-        self._expanded_size: dict[str, int] = {}
         self._open: list[str] = []
         self._depth = 0
         # The conditions on the data, of the branches of ifelse() that are being compiled.
@@ -97,67 +81,6 @@ class Builder:
         """Inside mean() and sd(), a column hides a parameter of the same name."""
         free = set(node.free_names())
         return (x for x in node.names() if x in free or not self.columns.knows(x.value))
-
-    def fixed(self, expr: Expr) -> Array | None:
-        """Return an expression's value if it involves no parameter."""
-        model = self.so_far()
-        if model.reads(expr) - model.inputs.keys() - model.definitions.keys():
-            return None
-        with np.errstate(all="ignore"):
-            return np.asarray(evaluate(expr, Scope(model)))
-
-    def tried(self, expr: Expr, count: int) -> Array:
-        """Return an expression's values at some parameters, of sizes near and far from 1."""
-        model, shape = self.so_far(), (count, self.inputs.size(*expr.dims))
-        if model.reads(expr) - model.inputs.keys() - {step.name for step in self.steps}:
-            return np.empty((0, shape[1]))
-        points = np.random.default_rng(0).normal(size=(count, model.dimension))
-        with np.errstate(all="ignore"):
-            scope = constrain(model, points * np.geomspace(0.3, 10, count)[:, None])
-            return np.broadcast_to(evaluate(expr, scope), shape)
-
-    def so_far(self) -> Model:
-        inputs = self.inputs
-        return Model(inputs.sizes, inputs.labels, inputs.items, tuple(self.steps), ())
-
-    def require_positive(self, expr: Expr, node: Node, role: str) -> None:
-        value = self.fixed(expr)
-        if value is not None and not (value > 0).all():
-            raise node.error(f"{role} must be above 0, but is {value.min():g}.")
-        if value is None and self.range_of(expr)[0] < 0:
-            raise node.error(
-                f"{role} must be above 0, but the priors allow other values. Use a distribution"
-                " such as half_normal, or add a bound with lower=."
-            )
-
-    def range_of(self, expr: Expr) -> Range:
-        for name in names_in(expr) & self.inputs.items.keys() - self._ranges.keys():
-            value = self.inputs.items[name].value
-            self._ranges[name] = float(value.min()), float(value.max())
-        return value_range(expr, self._ranges)
-
-    def add_parameter(self, parameter: Parameter) -> Expr:
-        low, high = parameter.law.limits
-        self._ranges[parameter.name] = (
-            self.range_of(low)[0] if low else -np.inf,
-            self.range_of(high)[1] if high else np.inf,
-        )
-        self.steps.append(parameter)
-        return parameter.ref
-
-    def add_definition(self, name: str, expr: Expr, is_claimed: bool = False) -> Ref:
-        if not is_claimed and (name not in self.spec.define or name in self._ranges):
-            name = self.inputs.claim(name)
-        size = sum(self._expanded_size.get(getattr(n, "name", ""), 1) for n in walk(expr))
-        if size > MAX_NODES:
-            raise InputError(
-                f"{self.spec.origin}: {name!r} expands to over {MAX_NODES:,} operations."
-            )
-        self._expanded_size[name], self._ranges[name] = size, self.range_of(expr)
-        self.steps.append(Definition(name, expr))
-        if len(expr.dims) > 1 and expr in self.roots:
-            self.roots[Ref(expr.dims, name)] = self.roots[expr]
-        return Ref(expr.dims, name)
 
     def natural_axis(self, node: Node) -> Axis | None:
         """Return the group that an expression runs along, going by its names with no index."""

@@ -18,6 +18,11 @@ from tests.support import QUICK, assert_mean, assert_sd, problem, rows
 from tests.vector_specs import SPECS, constrained, table
 
 PLAN = Plan(chains=1, draws=1, cores=1, seed=(0,))
+PORT = """
+parameters { simplex[3] w; cholesky_factor_corr[3] L; }
+model { w ~ dirichlet([7, 4, 3]'); L ~ lkj_corr_cholesky(2); }
+generated quantities { matrix[3, 3] Omega = L * L'; }
+"""
 
 
 def model_of(reference):
@@ -69,10 +74,12 @@ def test_a_simplex_and_a_correlation_matrix_from_the_spec_to_arviz(tmp_path):
         "likelihood": {"one": "bernoulli(w[kind])"},
     }
     backend = {"stan": {"engine": "stanli"}}
-    harness.compare(config, frame, backends=backend, output=tmp_path, sampler="stock", **QUICK)
-    run = harness.load(tmp_path)
-    assert run.exit_status == 0
-    assert "cholesky_factor_corr[" in (tmp_path / "programs/model.stan").read_text()
+    (port := tmp_path / "port.stan").write_text(PORT)
+    settings = {"sampler": "stock", "contenders": {"port": str(port)}, **QUICK}
+    harness.compare(config, frame, backends=backend, output=tmp_path / "out", **settings)
+    run = harness.load(tmp_path / "out")
+    run.assert_agree()
+    assert "cholesky_factor_corr[" in (tmp_path / "out/programs/model.stan").read_text()
     exact = {"w[a]": stats.beta(7, 7), "w[c]": stats.beta(3, 11)}
     exact |= dict.fromkeys(["Omega[x,y]", "Omega[z,y]"], stats.beta(2.5, 2.5, -1, 2))
     for label, law in exact.items():
