@@ -125,6 +125,12 @@ def _extremes(model: Model, point: Array) -> Array:
         for name in (name for name, domain in domains.items() if domain is PROBABILITY):
             p = evaluate(likelihood.law.named[name], scope)
             marks += [np.any(p > 1 - 1e-5), np.any(p == 1), np.any(p < 1e-100)]
+    # A library with its own transform gets values, which lose their digits next to an edge.
+    for parameter in (p for p in model.parameters if not p.law.is_free_by_element):
+        x = scope[parameter.name].reshape(-1, model.size(parameter.dims[-1]))
+        room = np.diff(x) / np.abs(x).max() if parameter.law.ordered else x
+        room = np.diagonal(x) ** 2 if parameter.law.distribution.event == 2 else room
+        marks += [np.any(room < least) for least in (1e-4, 1e-6, 1e-8)]
     return np.array(marks, dtype=bool)
 
 

@@ -21,7 +21,8 @@ from harness.data.table import Coding, Labels, Table, label_of
 class CodedTable(Table):
     """Its columns have their fitted levels, followed by any labels that are new."""
 
-    has_new_rows = True
+    # False while it holds the fitted rows, as a stored run's table does.
+    has_new_rows = False
 
     def __init__(
         self, source: Source, decimal: str | None, case: str | None, codings: Mapping[str, Coding]

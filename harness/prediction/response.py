@@ -117,7 +117,11 @@ class Response:
             return False
         if any(p.law.ordered or not p.term_dims for p in self.parameters_along(dim)):
             return False
+        # A matrix is only transposed here to pick one of its columns.
+        picked = {x.vector for x in self.nodes() if isinstance(x, Take) and x.dims == (dim,)}
         for node in self.nodes():
+            if isinstance(node, Op) and node.operation == "transpose" and node in picked:
+                continue
             inner = [x.dims for x in operands(node) if dim in x.dims]
             # An operation works along the last dimension.
             is_mixing = isinstance(node, Op) and not OPERATIONS[node.operation].rearranges
