@@ -84,7 +84,7 @@ def kernels(d, s, length, f_white):
         half(s),
         stats.gamma.logpdf(length, 3, scale=0.5),
         norm(f_white),
-        joint(d.y, d.x, covariance),
+        joint(d.y - s, None, covariance),
         stats.poisson.logpmf(d["count"], np.exp(f)),
     ]
 
@@ -158,7 +158,7 @@ parameters:
 define:
   K: squared_exponential(x, s, length[1])
 likelihood:
-  y: multivariate_normal(x, K * periodic(z, 1, length[2], 1.5) + matern12(x, 1, 2)
+  y: multivariate_normal(s, K * periodic(z, 1, length[2], 1.5) + matern12(x, 1, 2)
     + matern32([x, z], 2, length) + matern52([x, z], s, length[2]) + diagonal(s^2 + z^2))
   count: poisson(exp(f))
 """,

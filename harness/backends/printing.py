@@ -228,7 +228,7 @@ class Printer(ABC):
         def lazy(x: Expr) -> Expr:
             if not isinstance(x, Op) or x.operation not in SPREADS:
                 return x
-            if (name := f"{x.operation} lazily") in self.operations:
+            if (name := f"{x.operation} lazily") in self.operations and len(x.dims) > 1:
                 return replace(x, operation=name)
             return x if x.arguments[0].dims else x.arguments[0]
 
