@@ -95,7 +95,19 @@ def _straightened(
         gaussian = funnel.behind(gaussian, found.coupled() if is_coupled else found.diagonal())
     except (np.linalg.LinAlgError, ValueError):  # SciPy's way to refuse what is not finite
         return None
-    return Choice(moved, gaussian, _misfit(moved.model, gaussian, rng))
+    misfit = _misfit(moved.model, gaussian, rng)
+    is_sound = np.isfinite(misfit) and _reaches_far(gaussian, rng)
+    return Choice(moved, gaussian, misfit) if is_sound else None
+
+
+def _reaches_far(gaussian: Gaussian, rng: np.random.Generator) -> bool:
+    """Whether a bend holds far out along the scales, where heavy-tailed data can break it."""
+    assert gaussian.bend
+    at = gaussian.bend.followed
+    signs = np.vstack([np.ones(len(at)), np.eye(len(at)), rng.uniform(-1, 1, (16, len(at)))])
+    w = np.tile(gaussian.mean, (2 * len(signs), 1))
+    w[:, at] += np.vstack([signs, -signs]) * np.minimum(8 * gaussian.variances()[at] ** 0.5, 6)
+    return bool(np.isfinite(gaussian.bend.forward(w)[1]).all())
 
 
 def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float:
