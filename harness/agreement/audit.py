@@ -73,6 +73,10 @@ class _Terrain:
     def __init__(self, model: Model, posterior: Posterior, sample: Array) -> None:
         self.model, self.derivatives = model, Derivatives(model)
         self.is_inner = structure.all_but(model, structure.bent(model))
+        is_factored = any(getattr(node, "operation", "") == "cholesky" for node in model.nodes)
+        if is_factored and self.is_inner.mean() < 0.2:
+            # So few are cheaper to scout than to follow, which takes the whole curvature.
+            self.is_inner[:] = False
         self.outer = np.flatnonzero(~self.is_inner)
         self.sample, self.centre = sample, sample.mean(axis=0)
         self.yardstick = _Yardstick(model, posterior)
