@@ -5,7 +5,7 @@ loss <- function(p) {
   between <- pgamma(upper, p[3], rate) - pgamma(table$lower, p[3], rate)
   -sum(log(ifelse(upper == table$lower, dgamma(upper, p[3], rate), between)))
 }
-start <- c(Intercept = 3.8, `factor(treat)[2]` = -0.5, shape = 2)
+start <- c(Intercept = 3.8, `treat[2]` = -0.5, shape = 2)
 fit <- optim(start, loss, method = "BFGS", hessian = TRUE, control = list(reltol = 1e-14, parscale = abs(start)))
 found <- setNames(Map(c, unname(fit$par), unname(sqrt(diag(solve(fit$hessian))))), names(start))
 cat(jsonlite::toJSON(list(

@@ -7,7 +7,7 @@ intercept <- c(found[1, 1] + lgamma(1 + fit$scale), sqrt(slope %*% vcov(fit) %*%
 cat(jsonlite::toJSON(list(
   source = paste0("R ", getRversion(), ", survival ", packageVersion("survival"), ": survreg"),
   parameters = list(
-    Intercept = intercept, age = found[2, ], `factor(sex)[2]` = found[3, ],
+    Intercept = intercept, age = found[2, ], `sex[2]` = found[3, ],
     shape = c(1, found[4, 2]) / fit$scale
   )
 ), auto_unbox = TRUE, digits = 6), "\n")
