@@ -29,12 +29,12 @@ MAX_SIMULATED_ROWS = 50_000
 
 def _descriptive(problem: Problem) -> list[NumericColumn | LabelledColumn]:
     columns = problem.columns
+    factors = {role.column for role in problem.roles if role.kind == "factor"}
     rows: list[NumericColumn | LabelledColumn] = []
     for name, whole in columns.table.used().items():
         series = whole[columns.kept]
-        if pd.api.types.is_numeric_dtype(series.dtype) or not columns.table.is_categorical(
-            str(name)
-        ):
+        is_numeric = pd.api.types.is_numeric_dtype(series.dtype) and name not in factors
+        if is_numeric or not (name in factors or columns.table.is_categorical(str(name))):
             x = columns.table.numbers(str(name))[columns.kept]
             low, median, high = np.nanquantile(x, [0, 0.5, 1])
             rows.append(

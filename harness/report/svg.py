@@ -72,7 +72,7 @@ class Chart:
         show_y: bool = True,
         row_height: int = ROW,
     ) -> None:
-        names = [name if len(name) <= 30 else f"{name[:29]}…" for name in rows]
+        names = [name if len(name) <= 30 else f"{name[:13]}…{name[-16:]}" for name in rows]
         self.x, self.y = x, y or (len(rows) - 0.4, -0.6)
         ticks = list(enumerate(names)) if rows else _ticks(*self.y) if show_y else []
         self.left = (

@@ -174,7 +174,7 @@ def test_the_tutorial(tmp_path):
     found = pd.read_csv(tmp_path / "first/predictions.csv")
     assert (abs(found["mean"] - [450.326, 356.078]) < 0.2 * found["sd"]).all()
     assert found["groups"].tolist() == ["fitted Subject", "new Subject"]
-    assert (tmp_path / "check.png").stat().st_size > 20_000  # Empty axes take half of that.
+    assert (tmp_path / "check.png").stat().st_size > 20_000
 
 
 def test_help_lists_the_choices_that_hydra_would(tmp_path):

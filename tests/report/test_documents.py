@@ -38,7 +38,8 @@ def test_users_text_stays_text(tmp_path):
     assert not re.search(r"<b>|<i>g|<script|https?://", page + run._repr_html_())
     assert not re.search(r"(?<!\\)<", (tmp_path / "summary.md").read_text())
     assert ",'=x/2," in (tmp_path / "summary.csv").read_text()
-    assert "cmd" not in (tmp_path / "programs/model_emcee.py").read_text()
+    for path in ("programs/model_emcee.py", run.result["backends"]["emcee"]["plain_program"]):
+        assert "cmd" not in (tmp_path / path).read_text()
     ElementTree.parse(tmp_path / "junit.xml")
     stored = harness.load(tmp_path)
     pd.testing.assert_frame_equal(stored.summary, run.summary, check_dtype=False)
