@@ -7,7 +7,7 @@ import pytest
 import harness
 from harness.model.evaluate import constrain
 from harness.model.jets import Jet, View, apply
-from harness.optimize import funnel, search, structure
+from harness.optimize import preconditioning, search, structure
 from harness.optimize.stable import for_sampling, stabilised
 from harness.optimize.tuning import prepare
 from tests.calibration import problems
@@ -84,7 +84,7 @@ def test_the_audit_catches_a_mode_that_the_search_missed(name, monkeypatch):
 
     monkeypatch.setattr(search, "find_modes", only_the_lightest)
     # With the funnel straightened, the chains would find their own way out.
-    monkeypatch.setattr(funnel, "MAX_PARAMETERS", 0)
+    monkeypatch.setattr(preconditioning, "MAX_BENT", 0)
     known = case(name)
     found = run(known.config, known.frame)
     assert known.errors(found.summary)[0] > 10
