@@ -79,8 +79,8 @@ def test_a_slope_confounded_with_three_groups_is_right_in_every_backend():
 
 @pytest.mark.parametrize("name", ["within_against_between", "prior_against_data"])
 def test_the_audit_catches_a_mode_that_the_search_missed(name, monkeypatch):
-    def only_the_lightest(model, rng, find=search.find_modes):
-        return find(model, rng)[-1:]
+    def only_the_lightest(model, rng, starts, find=search.find_modes):
+        return find(model, rng, starts)[-1:]
 
     monkeypatch.setattr(search, "find_modes", only_the_lightest)
     # With the funnel straightened, the chains would find their own way out.
