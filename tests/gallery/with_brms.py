@@ -64,7 +64,7 @@ CASES = {
         "yield ~ factor(batch) + temp",
         "Beta()",
         own("phi", "gamma(1, 0.01)"),
-        {"b": [*(f"factor(batch)[{k}]" for k in range(2, 11)), "temp"]},
+        {"b": [*(f"batch[{k}]" for k in range(2, 11)), "temp"]},
     ),
     "athletes": Case(
         "bmi ~ sex",
@@ -94,7 +94,7 @@ CASES = {
         "time | cens(1 - status) ~ age + factor(sex)",
         "weibull()",
         own("shape"),
-        {"b": ["age", "factor(sex)[2]"]},
+        {"b": ["age", "sex[2]"]},
     ),
     "wine": Case(
         "rating ~ temp + contact + (1 | judge)",
@@ -138,7 +138,7 @@ def compared(name, folder):
         ["Rscript", "-e", script], cwd=folder, check=True, stdout=subprocess.PIPE, text=True
     ).stdout
     # Inside brms's program, Intercept is the one at the predictors' means.
-    names = {"Intercept": "centred_intercept", "b_Intercept": "Intercept"} | case.names
+    names = {"b_Intercept": "Intercept"} | case.names
     contender = {"path": folder / "brms.stan", "data": str(folder / "brms.json"), "names": names}
     overrides = {"parameters": {key: prior for key, (prior, _) in priors.items()}}
     run = harness.compare(
