@@ -162,7 +162,8 @@ class ByHand(Live):
 
     def densities(self, shared: Values, points: Array | None) -> Densities | None:
         """Evaluate the program at values under the shared names, and answer in those names."""
-        meanings = {self._spelling.get(name, name): [name] for name in shared}
+        spelt = {self._spelling.get(name, name): name for name in shared}
+        meanings = {own: [name] for own, name in spelt.items() if self._shared_name(own) == name}
         meanings |= {own: _listed(target) for own, target in self.names.items()}
         values = {
             own: (

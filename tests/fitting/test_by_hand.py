@@ -181,3 +181,14 @@ def test_stored_runs_stuck_in_one_mode_do_not_agree(tmp_path):
     )
     run = harness.compare(None, backends=[], contenders={"a": tmp_path, "b": tmp_path})
     assert run.verdict == "inconclusive"
+
+
+def test_a_name_that_is_given_to_another_quantity_is_not_probed_as_ours(tmp_path):
+    """So brms writes it: its own `a` is centred, and `b_a` is the one that we mean."""
+    (path := tmp_path / "centred.stan").write_text(
+        "parameters { real a; } model { a ~ normal(3, 1); }"
+        " generated quantities { real b_a = a - 3; }"
+    )
+    contenders = {"centred": {"path": path, "names": {"b_a": "a"}}}
+    model = {"parameters": {"a": "normal(0, 1)"}}
+    harness.compare(model, backends="emcee", contenders=contenders, **QUICK).assert_agree()
