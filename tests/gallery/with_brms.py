@@ -22,8 +22,8 @@ d <- read.csv("table.csv", stringsAsFactors = TRUE)
 {prepare}
 arguments <- list({formula}, data = d, family = {family}, prior = c({priors}))
 writeLines(do.call(make_stancode, arguments), "brms.stan")
-scalar <- function(x) if (length(x) == 1 && is.null(dim(x))) jsonlite::unbox(unname(x)) else unname(x)
-data <- lapply(unclass(do.call(make_standata, arguments)), function(x) scalar(unclass(x)))
+scalar <- function(x) if (length(x) == 1 && is.null(dim(x))) jsonlite::unbox(x) else x
+data <- lapply(unclass(do.call(make_standata, arguments)), function(x) scalar(unname(unclass(x))))
 jsonlite::write_json(data, "brms.json", digits = NA)
 cat("brms", format(packageVersion("brms")))
 """
