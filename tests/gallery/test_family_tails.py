@@ -4,6 +4,8 @@ import pytest
 
 from tests.model.test_families import assert_exact_with_predictors_at_40
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("backend", ["numpyro", "pymc"])

@@ -18,6 +18,7 @@ REFERENCES = Path(__file__).with_name("references")
 # The most that a posterior mean may lie from an estimate, in its standard errors, and the largest
 # ratio of a posterior sd to one. A reference that sets its own says why.
 WITHIN, RATIO = 0.5, 1.4
+pytestmark = pytest.mark.slow
 
 
 def assert_close(label, mean, sd, ess, estimate, error, reference):
@@ -45,8 +46,8 @@ def test_the_backends_agree_with_each_other_and_with_an_outside_fit(name, tmp_pa
     if expected := reference.get("predictions"):
         found = run.predict(pd.DataFrame(expected["rows"]))
         columns = (
-            found["mean"],
-            found["sd"],
+            np.ravel(found.filter(regex=r"^mean(\[|$)")),
+            np.ravel(found.filter(regex=r"^sd(\[|$)")),
             np.ravel(expected["mean"]),
             np.ravel(expected["error"]),
         )

@@ -4,6 +4,8 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["faithful", "iris"])
 def test_the_plain_programs_are_the_model(name):

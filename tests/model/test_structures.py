@@ -169,9 +169,18 @@ def test_a_law_that_lacks_what_a_nesting_needs_is_refused():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_every_backend_prints_every_operation(monkeypatch):
+@pytest.mark.parametrize(
+    "engines",
+    [
+        {"stan": {"engine": "stanli"}, "emcee": {}},
+        pytest.param(
+            {"stan": {"engine": "cmdstan"}, "numpyro": {}, "pymc": {}}, marks=pytest.mark.slow
+        ),
+    ],
+    ids=["interpreted", "compiled"],
+)
+def test_every_backend_prints_every_operation(monkeypatch, engines):
     monkeypatch.setattr(preparation, "for_sampling", lambda _: for_sampling(structured.model()))
-    engines = {"stan": {"engine": "stanli"}, "numpyro": {}, "pymc": {}, "emcee": {}}
     fit = loaded({"parameters": {"a": "normal(0, 1)"}}, None, engines)
     points = points_of(model := fit.tuning.model, 3)
     expected, gradients, _ = Derivatives(model).at_each(points, curved=False)

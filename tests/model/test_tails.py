@@ -103,7 +103,12 @@ def test_every_continuous_law_is_held_to_its_tails():
     [
         ({"stan": {"engine": "stanli"}, "emcee": {}}, list(LAWS), ["left", "right", "interval"]),
         # Compiling is dear, so these get each of the helpers once.
-        ({"numpyro": {}, "pymc": {}}, ["student_t", "gamma", "skew_normal", "cauchy"], ["left"]),
+        pytest.param(
+            {"numpyro": {}, "pymc": {}},
+            ["student_t", "gamma", "skew_normal", "cauchy"],
+            ["left"],
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["interpreted", "compiled"],
 )
