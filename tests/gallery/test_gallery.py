@@ -11,7 +11,10 @@ import pandas as pd
 import pytest
 
 import harness
-from tests.support import ROOT, rows
+from harness import api
+from harness.fitting.entrants import sitting_out
+from harness.optimize.stable import for_sampling
+from tests.support import ROOT, problem, rows, shipped
 
 NAMES = sorted(path.stem for path in (ROOT / "conf/model/gallery").glob("*.yaml"))
 REFERENCES = Path(__file__).with_name("references")
@@ -55,3 +58,9 @@ def test_the_backends_agree_with_each_other_and_with_an_outside_fit(name, tmp_pa
             assert_close(
                 f"prediction {i}", mean, sd, own["ess_bulk"].min(), estimate, error, reference
             )
+
+
+def test_emcee_takes_part_in_nearly_all():
+    models = {name: for_sampling(problem(**shipped(f"gallery/{name}")).model) for name in NAMES}
+    settings = api.job({"parameters": {"a": "normal(0, 1)"}}, None, ["all"], {}, {}).settings
+    assert [name for name, model in models.items() if sitting_out(model, settings)] == ["uscrime"]
