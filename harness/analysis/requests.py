@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,9 +42,12 @@ class Requests:
     densities: list[str]
 
 
+def _items(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
 def _names(given: Any, known: Mapping[str, str], place: str) -> list[str]:
-    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    return [known[choice(item, known, place)] for item in items]
+    return [known[choice(item, known, place)] for item in _items(given)]
 
 
 def predictor_for(problem: Problem, place: str) -> Predictor:
@@ -56,8 +59,21 @@ def predictor_for(problem: Problem, place: str) -> Predictor:
     return predictor
 
 
+def _refuse_idle(predictor: Predictor, names: Iterable[Any], place: str) -> None:
+    for name in (x for x in names if isinstance(x, str) and x in predictor.variables.idle):
+        raise InputError(
+            f"{place}: {name} does not move the expected response, since it only models another"
+            " parameter. See its coefficients, or the predictive intervals of new rows."
+        )
+
+
 def quantities_of(predictor: Predictor, given: Mapping[str, Any], place: str) -> list[Quantity]:
     variables = {name: name for name in predictor.variables.nodes}
+    for key in ("predictions", "contrasts"):
+        for title, x in as_mapping(given.get(key), f"{place}.{key}").items():
+            where = f"{place}.{key}.{title}"
+            _refuse_idle(predictor, as_mapping(x, where), where)
+    _refuse_idle(predictor, _items(given.get("effects")), f"{place}.effects")
     found = [
         Quantity("prediction", title, (check_keys(x, variables, f"{place}.predictions.{title}"),))
         for title, x in as_mapping(given.get("predictions"), f"{place}.predictions").items()
@@ -77,6 +93,7 @@ def quantities_of(predictor: Predictor, given: Mapping[str, Any], place: str) ->
 
 def curves_of(predictor: Predictor, given: Any, place: str) -> Mapping[str, str]:
     curves, variables = check_keys(given, ("x", "by"), place), predictor.variables
+    _refuse_idle(predictor, curves.values(), place)
     if curves:
         x, by = choice(curves.get("x"), variables.numeric, f"{place}.x"), curves.get("by")
         others = [name for name in variables.nodes if name != x]

@@ -105,6 +105,12 @@ class Variables:
         return self._columns_in(self._reach(self._root, True))
 
     @cached_property
+    def idle(self) -> set[str]:
+        """The columns of further formulas that leave the expected response as it is."""
+        nodes = [x for _, side in self.problem.right_sides for x in self._reach(side, True)]
+        return self._columns_in(nodes).keys() - self.nodes.keys()
+
+    @cached_property
     def groups(self) -> list[str]:
         """The columns that pick a group's effect."""
         nodes = self._reach(self._root, False)

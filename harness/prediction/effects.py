@@ -45,14 +45,15 @@ def table(fit: Fit, asked: Mapping[str, Any], average: str, place: str) -> pd.Da
                 if is_effect and quantity.at_average != at_average:
                     continue
                 own = replace(quantity, at_average=at_average)
-                (found,) = effects.effects(predictor, [own], draws, None)
-                titles = {"kind": "effect" if is_effect else own.kind, "label": own.label, "x": at}
+                found = effects.effects(predictor, [own], draws, None)
+                kind = "effect" if is_effect else own.kind
                 rows += [
-                    titles
+                    {"kind": kind, "label": each["label"], "x": at}
                     | {"averaged": averaged, "for": part["for"]}
                     | {"mean": part["mean"], "sd": part["sd"], "q2.5": part["low"]}
                     | {"q97.5": part["high"], "mcse_mean": part["error"]}
-                    for part in filter(None, [found, found.get("population")])
+                    for each in found
+                    for part in filter(None, [each, each.get("population")])
                 ]
     result = pd.DataFrame(rows)
     result.attrs = {"backend": fit.backend, "notes": fit.notes}

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Array
-from harness.model.distributions import REAL, WRITABLE
+from harness.model.distributions import REAL
 from harness.model.expressions import Expr, Take, number, total
 from harness.model.tree import Input
 from harness.spec import laws
 from harness.spec.arguments import flag, whole
 from harness.spec.builder import Elsewhere
 from harness.spec.columns import Columns
+from harness.spec.families import FAMILIES
 from harness.spec.inputs import Axis
 from harness.spec.naming import Naming
 from harness.spec.pilot import Response
@@ -67,8 +68,8 @@ def _previous(columns: Columns, rows: Array, call: Node, given: dict[str, Node])
 def _require_residuals(naming: Naming, call: Node, left: Node, response: Response) -> None:
     if any(own.sd is None for own in naming.builder.elsewhere.values()):
         raise call.error("a formula takes one ar(). For more lags, set its p.")
-    law = WRITABLE.get(response.family)
-    if not (law and law.is_location_scale and law.support is REAL and response.link == "identity"):
+    law = FAMILIES[response.family].distribution
+    if not (law.is_location_scale and response.link == "identity"):
         raise call.error(
             "ar() works on residuals, so it needs a normal or Student-t response with the identity "
             "link. For other families, let s() or gp() of the time carry the trend."

@@ -14,6 +14,7 @@ from harness.model import weighted
 from harness.spec.basis import Basis
 from harness.spec.families import FAMILIES, LINKS
 from harness.spec.pilot import Groups, Pilot, Response
+from harness.spec.unseen import widening
 
 WIDTH = 2.5
 
@@ -31,6 +32,17 @@ def _spread(values: Array, weights: Array) -> float:
         if np.ptp(values)
         else abs(float(values[0])) or 1.0
     )
+
+
+def _true_spread(response: Response, offset: Array | float) -> float:
+    """Return the response's spread about its recorded mean, with what censoring hides of it."""
+    values, weights = response.y / response.trials - offset, response.weights
+    # A few estimates can lie far closer together than their errors, by chance.
+    spread = max(_spread(values, weights), response.error)
+    if response.ends is None:
+        return spread
+    ends = (response.ends - offset - weighted.mean(values, weights)) / spread
+    return spread * widening(ends, weights)
 
 
 def _bulk(values: Array, weights: Array) -> tuple[float, float]:
@@ -89,7 +101,7 @@ class Defaults:
     def _usual_unit(self) -> float:
         response, unit = self._plain, 1.0
         if response.link == "identity":
-            unit = _spread(response.y / response.trials - response.offset, response.weights)
+            unit = _true_spread(response, response.offset)
         if self.response.kind == "size" and self.response.link != "identity":
             unit = max(unit, 1.0)
         # Where no columns make a constant, any effect may have to carry the response's level too.
@@ -153,7 +165,7 @@ class Defaults:
 
     def other(self, template: str) -> str:
         is_identity = self._plain.link == "identity"
-        size = self._usual_unit if is_identity else _spread(self._plain.y, self._plain.weights)
+        size = self._usual_unit if is_identity else _true_spread(self._plain, 0.0)
         return template.format(rate=f"{1 / size:.3g}")
 
 

@@ -63,6 +63,10 @@ class Response:
     link: str
     # How many times each row counts.
     weights: Array
+    # Under censoring, the least and the greatest that each true value can be.
+    ends: Array | None = None
+    # The root mean square of any known standard errors.
+    error: float = 0.0
 
     @property
     def kind(self) -> str:
@@ -86,8 +90,14 @@ class Response:
         )
         if self.kind in ("size", "logarithm"):
             link, y = LINKS["log" if self.kind == "logarithm" else self.link], plain.y
-            y = np.maximum(y, y[y > 0].min(initial=y.max() or 1))
-            plain = replace(plain, y=link.forward(y), link="identity", family="normal")
+            # A censored value may lie at an end of the support, where the link is infinite.
+            if (inside := y[distribution.support.contains(y) & (y > 0)]).size:
+                y = np.clip(y, inside.min(), inside.max())
+            else:
+                y = link.mean(np.zeros(len(y)))
+            with np.errstate(divide="ignore"):
+                ends = None if self.ends is None else link.forward(self.ends)
+            plain = replace(plain, y=link.forward(y), link="identity", family="normal", ends=ends)
         return plain, rows
 
     def totalled(self) -> Response:

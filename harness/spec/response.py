@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.arrays import Array
+from harness.model import weighted
 from harness.model.distributions import (
     COUNT,
     NON_NEGATIVE,
@@ -60,6 +61,14 @@ def _is_on(flag: Node | None) -> bool:
     return flag is not None and flag.text.upper().startswith("T")
 
 
+def _scaled(weight: Node, values: Array) -> Node:
+    """Return weights whose mean is 1. Faulty ones stay as they are, to be refused by their name."""
+    if values.min() < 0 or not values.any():
+        return weight
+    # Unlike mean(), sum() leaves out the rows that are dropped.
+    return parse(f"({weight.written}) * sum(1) / sum({weight.written})", weight.place)
+
+
 def _response(left: Node, family: str) -> tuple[Node, Node | None, Additions]:
     """Return the response, a binomial's number of trials, and all that follows the `|`."""
     stated: Additions = {}
@@ -91,7 +100,7 @@ class LeftSide:
         self.response, self.trials, self._stated = _response(formula.children[0], family)
         weights, cens = (self._stated.get(name, {}) for name in ("weights", "cens"))
         if (weight := weights.get("x")) and _is_on(weights.get("scale")):
-            weight = parse(f"({weight.written}) / mean({weight.written})", weight.place)
+            weight = _scaled(weight, builder.columns.complete(weight, axis.rows))
         self.seen = Observation(builder, axis, self.response, weight, cens.get("x"), cens.get("y2"))
         builder.columns.weights[axis.rows] = self.seen.weights()[1]
 
@@ -129,7 +138,11 @@ class LeftSide:
         complete = self.builder.columns.complete
         trials = complete(self.trials, rows) if self.trials else np.ones(len(offset))
         weights = self.builder.columns.weights[rows]
-        return Response(complete(self.response, rows), trials, offset, self.family, link, weights)
+        y, support = complete(self.response, rows), FAMILIES[self.family].distribution.support
+        ends, error = self.seen.ends(rows, support), 0.0
+        if stated := self._stated.get("se"):
+            error = float(np.sqrt(weighted.mean(complete(stated["x"], rows) ** 2, weights)))
+        return Response(y, trials, offset, self.family, link, weights, ends, error)
 
     def add_likelihood(self, law: Law) -> None:
         builder = self.builder

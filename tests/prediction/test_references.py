@@ -97,10 +97,16 @@ def test_ordered_categories_have_the_probabilities_of_statsmodels(tmp_path):
     frame = table(600, 4).assign(grade=lambda t: 1 + np.digitize(t.y, [-1.5, 0, 1.5]))
     run = stored({"formula": "grade ~ x + days", "family": "cumulative"}, frame, tmp_path)
     model = OrderedModel(frame["grade"], frame[["x", "days"]], distr="logit")
-    theirs = model.fit(method="bfgs", disp=0).predict(NEW[["x", "days"]]).to_numpy()
+    fit = model.fit(method="bfgs", disp=0)
+    theirs = fit.predict(NEW[["x", "days"]]).to_numpy()
     ours = run.predict(NEW)
     gaps = np.abs(ours.filter(like="mean[").to_numpy() - theirs)
     assert (gaps < 0.3 * ours.filter(like="sd[").to_numpy()).all()
+    ours = run.effects("x", contrasts={"step": {"x": [2, 9]}}, curves={"x": "x"}, average="rows")
+    ours = ours[ours["kind"] == "contrast"]
+    low, high = (fit.predict(frame[["x", "days"]].assign(x=x)).mean() for x in (2, 9))
+    assert list(ours["label"]) == [f"step: P(grade = {k})" for k in (1, 2, 3, 4)]
+    assert (np.abs(ours["mean"].to_numpy() - (high - low).to_numpy()) < 0.3 * ours["sd"]).all()
 
 
 def test_effects_are_the_marginal_effects_of_statsmodels(tmp_path):

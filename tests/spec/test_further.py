@@ -149,3 +149,12 @@ def test_the_thresholds_take_either_prior(key, shift):
 def test_a_misuse_is_refused(formula, parameters, message):
     with pytest.raises(InputError, match=message):
         problem(FRAME, formula=formula, parameters=parameters)
+
+
+@pytest.mark.parametrize(
+    "asked", [{"effects": "z"}, {"curves": {"x": "z"}}, {"contrasts": {"gap": {"z": [0, 1]}}}]
+)
+def test_a_column_that_only_moves_the_spread_is_said_to_have_no_effect(asked):
+    frame = {"y": [1, 2, 4, 3], "x": [0, 1, 3, 5], "z": [0, 1, 1, 0]}
+    with pytest.raises(InputError, match="z does not move the expected response"):
+        read_requests(problem(frame, formula=["y ~ x", "sigma ~ z"], analysis=asked))

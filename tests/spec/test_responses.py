@@ -7,7 +7,7 @@ from scipy import integrate, special, stats
 
 from harness.analysis import classical, importance, predictive
 from harness.analysis.predictor import Predictor
-from harness.analysis.rows import alone
+from harness.analysis.rows import alone, weights_of
 from harness.errors import InputError
 from harness.model.derivatives import Derivatives
 from harness.model.distributions import WRITABLE
@@ -86,6 +86,59 @@ def test_weighted_censoring_inside_a_truncation(family, is_censored):
     steps = 1e-6 * np.eye(model.dimension)
     slopes = (log_posterior(model, points + steps) - log_posterior(model, points - steps)) / 2e-6
     assert Derivatives(for_sampling(model)).at(points[0])[1] == pytest.approx(slopes, abs=1e-5)
+
+
+def on_a_grid(model, *axes):
+    """Return a grid over the unconstrained parameters, and the posterior's mass at each point."""
+    points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
+    return points, special.softmax(log_posterior(model, points))
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e9])
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
+def test_default_priors_leave_heavy_censoring_to_the_data(family, side, unit):
+    # All but one value in 20 lie beyond the limit, so the recorded ones hardly vary.
+    true = stats.norm.ppf((np.arange(400) + 0.5) / 400)
+    seen, is_bound = side * np.minimum(true, -1.64), true > -1.64
+    y = unit * (seen if family == "gaussian" else np.exp(seen))
+    frame = {"y": y, "code": side * is_bound}
+    model = problem(frame, formula="y | cens(code) ~ 1", family=family).model
+    centre, sd = (0, unit) if family == "gaussian" else (np.log(unit), 1)
+    assert [parameter.name for parameter in model.parameters] == ["Intercept", "sigma"]
+    axes = np.linspace(-4, 4, 81), np.linspace(-1.2, 1.4, 53)
+    points, mass = on_a_grid(model, centre + sd * axes[0], np.log(sd) + axes[1])
+    mean, log_sd = ((points - [centre, np.log(sd)]) / [sd, 1]).T
+    flat = stats.norm.logpdf(seen[~is_bound, None], mean, np.exp(log_sd)).sum(axis=0)
+    flat += is_bound.sum() * stats.norm.logsf(-1.64, side * mean, np.exp(log_sd))
+    flat = special.softmax(flat)
+    for x in (mean, log_sd):
+        error = np.sqrt(np.cov(x, aweights=flat))
+        assert mass @ x == pytest.approx(flat @ x, abs=0.2 * error)
+        assert np.sqrt(np.cov(x, aweights=mass)) == pytest.approx(error, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("family", "y", "code"),
+    [("lognormal", [5, 5, 5], [1, 1, 1]), ("beta", [0, 0.4, 1], [1, 0, -1])],
+)
+def test_default_priors_exist_with_no_events_or_with_bounds_at_the_edge(family, y, code):
+    model = problem({"y": y, "code": code}, formula="y | cens(code) ~ 1", family=family).model
+    assert np.isfinite(log_posterior(model, at_random(model)[0])).all()
+
+
+def test_estimates_that_happen_to_agree_keep_their_standard_errors():
+    y, errors = np.array([0.3, 0.33, 0.28]), np.array([0.2, 0.25, 0.15])
+    model = problem({"y": y, "s": errors}, formula="y | se(s) ~ 1").model
+    points, mass = on_a_grid(model, np.linspace(-1, 1.5, 501))
+    pooled = np.sum(errors**-2) ** -0.5
+    assert np.sqrt(np.cov(points[:, 0], aweights=mass, ddof=0)) == pytest.approx(pooled, rel=0.03)
+
+
+def test_scaled_weights_add_up_to_the_rows_that_are_fitted():
+    frame = {"y": [1, 2, 4, 3], "x": [0, 1, 3, np.nan], "w": [1, 2, 3, 94]}
+    model = problem(frame, formula="y | weights(w, scale=TRUE) ~ x", missing="drop").model
+    assert weights_of(model) == pytest.approx([0.5, 1, 1.5])
 
 
 def test_every_way_to_say_how_a_value_was_seen():

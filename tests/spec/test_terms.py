@@ -172,6 +172,15 @@ def test_autoregression_looks_one_step_ahead_in_each_series(monkeypatch):
     assert at_two == pytest.approx(np.ravel(draws["Intercept"] + 2 * draws["beta"]))
 
 
+@pytest.mark.parametrize(("family", "df"), [("gaussian", None), ("student", "nu")])
+def test_autoregression_takes_the_spellings_of_brms(family, df):
+    model = problem(TABLE, formula="y ~ x + ar(t, g, p=2)", family=family).model
+    draws = some_draws(model, 5)
+    law = stats.t(draws[df] if df else np.inf, one_step_ahead(draws), draws["sigma"])
+    found = log_likelihood(model.likelihoods[0], Scope(model, draws))
+    assert found == pytest.approx(law.logpdf(TABLE.y))
+
+
 def test_a_lagged_matrix_product_has_the_right_gradient():
     model = problem(TABLE, formula="y ~ x + z + ar(t, g, p=2)").model
     point, steps = RNG.normal(0, 0.3, model.dimension), 1e-6 * np.eye(model.dimension)
