@@ -42,7 +42,7 @@ def covariance(frame, length):
 
 def test_a_row_of_a_process_is_left_out_given_the_others():
     (model, draws), frame = drawn(PROCESS, 2), table()
-    (found,), density = importance._pointwise(model, draws), stats.multivariate_normal.logpdf
+    (found,), density = importance.log_densities(model, draws), stats.multivariate_normal.logpdf
     for i, row in np.ndindex(2, N):
         errors, rest = frame.y - draws["a"][i] * frame.z, frame.index != row
         whole = density(errors, None, covariance(frame, draws["s"][i]))

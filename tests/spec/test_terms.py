@@ -162,7 +162,7 @@ def test_autoregression_looks_one_step_ahead_in_each_series(monkeypatch):
     expected = stats.norm.logpdf(TABLE.y, one_step_ahead(draws), draws["sigma"])
     assert log_likelihood(model.likelihoods[0], Scope(model, draws)) == pytest.approx(expected)
     monkeypatch.setattr(importance, "_CELLS_AT_ONCE", 100)
-    assert np.vstack(list(importance._pointwise(model, draws))) == pytest.approx(expected.T)
+    assert np.vstack(list(importance.log_densities(model, draws))) == pytest.approx(expected.T)
     assert importance.leave_one_out(model, draws)["one_step_ahead"]
     check = predictive.posterior_predictive(model, draws, np.random.default_rng(0))
     assert check["response"] == "y, one step ahead"
