@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from harness.model.recovery import is_whole
 from harness.model.tree import Model
 from harness.records.run import RunRecord
 from harness.spec import design_file
+from harness.spec.arguments import State
 from harness.spec.build import Problem, build
 from harness.spec.design import Design
 from harness.spec.groups import CORRELATION_PRIOR
@@ -54,6 +56,21 @@ def _at_origin(config: dict[str, Any], run: RunRecord) -> dict[str, Any]:
     return config | {"parameters": dict.fromkeys(own, CORRELATION_PRIOR) | stated}
 
 
+def _moments(problem: Problem) -> dict[str, State]:
+    return {key: x for key, x in problem.design.vocabulary.learnt.items() if "sd" in x}
+
+
+def _with_fitted_moments(problem: Problem, frame: pd.DataFrame, run: RunRecord) -> Problem:
+    """Take means and sds over the kept rows alone, as 0.1.0 did. Its runs have no design."""
+    kept, config, origin = problem.columns.kept, problem.spec.config, problem.spec.origin
+    if kept.all() or not _moments(problem):
+        return problem
+    # Only 0.1.0 lists no columns. A later run with no design may have counted either set of rows.
+    if "columns" in (run.result["data"] or {}):
+        raise NoModel("it does not record which rows its means and sds were of. Fit it again.")
+    return build(config, origin, frame, _moments(build(config, origin, frame[kept])))
+
+
 def _with_design(problem: Problem, stored: Design) -> Problem:
     """Give the model the design that it was fitted with, once that yields the same inputs."""
     if stored.entries.keys() != problem.design.entries.keys():
@@ -83,9 +100,27 @@ def rebuilt(run: RunRecord) -> Problem:
         problem = build(
             config, "the run's model", frame, design.vocabulary.learnt if design else {}
         )
+        if frame is not None and not design:
+            problem = _with_fitted_moments(problem, frame, run)
+    except NoModel:
+        raise
     except InputError as error:
         raise NoModel(f"this release does not accept its model. {error}") from None
+    fitted, rows = run.result["data"], problem.data_record["rows"]
+    if fitted and frame is not None and rows != fitted["rows"]:
+        raise NoModel(f"it was fitted to {fitted['rows']:,} rows, and this release keeps {rows:,}.")
     return _with_design(problem, design) if design else problem
+
+
+def changed_priors(model: Model, run: RunRecord) -> Iterator[str]:
+    """Name each prior that is not the fitted one, as when a default has changed since."""
+    now = {item.name: item.description for item in model.outputs}
+    for item in (item for item in run.quantities if item["sampled"]):
+        if (own := now.get(item["name"], "none")) != item["definition"]:
+            yield (
+                f"{item['label']} was fitted with the prior {item['definition']}, and this release"
+                f" gives it {own}. Fit it again"
+            )
 
 
 def mismatch(model: Model, posterior: Posterior, run: RunRecord) -> str | None:

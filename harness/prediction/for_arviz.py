@@ -21,7 +21,7 @@ from harness.model.evaluate import Scope
 from harness.model.simulate import draw_prior, outputs
 from harness.model.tree import Likelihood, Model
 from harness.optimize.stable import stabilised
-from harness.prediction.fit import NoModel, mismatch
+from harness.prediction.fit import NoModel, changed_priors, mismatch
 from harness.prediction.replicates import pointwise, simulated
 from harness.prediction.response import title_of
 from harness.records import netcdf
@@ -92,6 +92,8 @@ class _Groups:
         model = self._model
         if group in _BY_ROW and not model.likelihoods:
             yield "its model has no likelihood"
+        if "prior" in group:
+            yield from changed_priors(model, self._run)
         if not group.startswith("prior"):
             if why := mismatch(model, self._run.posterior(self._name), self._run):
                 yield f"for {self._name}, {why}"

@@ -154,6 +154,11 @@ def test_what_cannot_be_given_is_refused(run, monkeypatch):
     changed = harness.load(run.folder)
     spec = changed.files["model/spec.yaml"]
     changed.files["model/spec.yaml"] = spec.replace(b"student_t(4, 0, 1)", b"flat()")
+    for group in ("log_prior", "prior", "prior_predictive"):
+        with pytest.raises(harness.InputError, match=r"b was fitted with the prior student_t\(4"):
+            changed.draws(groups=group)
+    assert "log_likelihood" in changed.draws(groups="log_likelihood", thin=50).children
+    next(item for item in changed.quantities if item["name"] == "b")["definition"] = "flat()"
     with pytest.raises(harness.InputError, match="cannot give prior: the prior of b is improper"):
         changed.draws(groups="prior")
     assert not changed.draws(groups="log_prior").log_prior["b"].any()

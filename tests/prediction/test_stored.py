@@ -45,6 +45,38 @@ def test_a_run_that_kept_no_design_and_no_hidden_parameters_predicts_the_same(fo
 
 
 @pytest.mark.parametrize(
+    "config",
+    [
+        {"formula": "y ~ scale(x)"},
+        {
+            "parameters": {"Intercept": "normal(0, 9)", "scale_x": "normal(0, 9)"},
+            "likelihood": {"y": "normal(Intercept + scale_x * (x - mean(x)) / sd(x), 1)"},
+        },
+    ],
+)
+def test_a_run_of_the_first_release_keeps_the_means_of_its_complete_rows(config, tmp_path):
+    gappy = FRAME[["x", "y"]].assign(y=FRAME["y"].where(FRAME["x"] < 3.5))
+    kept = gappy.dropna()
+    harness.fit(config | {"missing": "drop"}, kept, output=tmp_path, **QUICK)
+    old = harness.load(tmp_path)
+    del old.files[design_file.PATH]
+    old.files["used_columns.parquet"] = gappy.to_parquet()
+    with pytest.raises(harness.InputError, match="does not record which rows"):
+        old.predict(FRAME)
+    del old.result["data"]["columns"]
+    a, b = old.summary["mean"][:2]
+    expected = a + b * (FRAME["x"] - kept["x"].mean()) / kept["x"].std()
+    assert old.predict(FRAME, draws=10**6)["mean"].to_numpy() == pytest.approx(expected)
+
+
+def test_a_run_whose_rows_are_read_otherwise_now_is_refused(folder):
+    run = harness.load(folder)
+    run.result["data"]["rows"] += 1
+    with pytest.raises(harness.InputError, match="91 rows, and this release keeps 90"):
+        run.predict(FRAME)
+
+
+@pytest.mark.parametrize(
     ("name", "change", "why"),
     [
         ("model/spec.yaml", (b"(x | g)", b"(1 | g)"), "does not accept its model"),
