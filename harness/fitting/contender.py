@@ -228,7 +228,8 @@ class Live(Contender, ABC):
             "counts": self.backend.counts,
             "algorithm": None,
             **self._reported,
-            "target_accept": self.plan.target_accept,
+            # Only a sampler that builds trees has a use for one.
+            "target_accept": self.plan.target_accept if self._reported.get("max_depth") else None,
             "speed": self.speed,
             "repeat_speeds": self.repeat_speeds,
             "evaluations": self._evaluations,

@@ -218,6 +218,13 @@ def test_truncations_guards_zeros_and_functions(sampler):
         HITS,
         lambda t: stats.binom.logpmf(HITS, N, special.expit((t + 0.5) * np.log(DOSE))),
     )
+    cases.observed(
+        "mixture(0.3, poisson(exp(@) * dose), poisson(2))",
+        COUNT,
+        lambda t: np.log(
+            0.3 * stats.poisson.pmf(COUNT, np.exp(t) * DOSE) + 0.7 * stats.poisson.pmf(COUNT, 2)
+        ),
+    )
     for text, mean in {
         "log(1 + exp(3 * @ * x))": lambda t: np.logaddexp(0, 3 * t * X),
         "log1p(abs(@ + 2)) - sqrt(exp(@)) / -x": lambda t: np.log1p(abs(t + 2)) + np.exp(t / 2) / X,
@@ -229,6 +236,21 @@ def test_truncations_guards_zeros_and_functions(sampler):
             f"normal({text}, 2)", REAL, lambda t, f=mean: stats.norm.logpdf(REAL, f(t), 2)
         )
     cases.check(name=sampler)
+
+
+def test_the_long_tail_of_a_lognormal_prior_is_reached():
+    config = {
+        "parameters": {"k": "lognormal(2, 2)"},
+        "likelihood": {"count": "negative_binomial(2.5, k)"},
+        "derived": {"is_far": "k > 300"},
+    }
+    sampler = {"chains": 2, "draws": 2000, "warmup": 200}
+    table = rows(harness.fit(config, FRAME, backend="jags", sampler=sampler, **QUICK))
+    k = np.exp(logs := midpoints(-8, 14))[:, None]
+    density = stats.nbinom.logpmf(COUNT, k, k / (k + 2.5)).sum(axis=1)
+    weights = special.softmax(density + stats.norm.logpdf(logs, 2, 2))
+    assert table.loc["k", "ess_tail"] > 1000
+    assert_mean(table.loc["is_far"], weights @ (k[:, 0] > 300))
 
 
 def with_outlier(far, outcome, times=400):

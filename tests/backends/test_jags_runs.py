@@ -23,7 +23,7 @@ def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
 
 def test_the_seed_alone_decides_the_draws():
     config = {"formula": "bit ~ x + (1 | g)", "family": "bernoulli"}
-    sampler = {"chains": 3, "draws": 20, "warmup": 30, "thin": 3}
+    sampler = {"chains": 3, "draws": 20, "warmup": 30, "thin": 3, "target_accept": 0.9}
     runs = [
         harness.compare(config, FRAME, backends="jags", sampler=sampler, seed=s, cores=c, **QUICK)
         for s, c in [(0, 1), (0, 2), (1, 2)]
@@ -32,7 +32,7 @@ def test_the_seed_alone_decides_the_draws():
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
     own = runs[0].result["backends"]["jags"]
-    assert (own["warmup"], own["thin"], own["draws"]) == (30, 3, 20)
+    assert (own["warmup"], own["thin"], own["draws"], own["target_accept"]) == (30, 3, 20, None)
     assert own["parity"]["state"] == "not checked"
 
 

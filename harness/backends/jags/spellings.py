@@ -52,6 +52,8 @@ HALVES = ("half_normal", "half_student_t", "half_cauchy")
 TRUNCATED_AS = {"exponential": "gamma"}
 # BUGS has only the law of the reciprocal, which takes the same arguments.
 RECIPROCALS = {"inverse_gamma": "gamma"}
+# The law of the logarithm, with the same arguments. Slice steps of one width miss a long tail.
+LOGARITHMS = {"lognormal": "normal"}
 # The distributions that the glm module knows, and the argument that is their linear predictor.
 LINEAR = {"normal": "loc", "poisson_log": "eta"} | {
     f"{family}_{link}": "eta"
