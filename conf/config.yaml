@@ -32,7 +32,7 @@ check:
     quantile: 0.2     # posterior sds
     correlation: 0.1
 
-run: null             # the stored run for task=predict, or the run or sweep for task=report
+run: null             # the stored run for task=predict or task=export, or the run or sweep for task=report
 
 predict:              # task=predict
   data: null          # the new rows

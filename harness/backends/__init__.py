@@ -1,7 +1,9 @@
 """Finds the backends: the folders here, and what other packages add by entry point."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,7 @@ __all__ = [
     "Unsupported",
     "get",
     "names",
+    "plain_printer",
     "printer",
     "printer_type",
     "require",
@@ -73,3 +76,13 @@ def printer_type(backend: str) -> "type[Printer]":
 
 def printer(backend: str, model: "Model") -> "Printer":
     return printer_type(backend)(model)
+
+
+def plain_printer(
+    backend: str, model: "Model", centring: Mapping[str, float] | None = None
+) -> "Printer":
+    """Return the printer of the program for people to read. With `centring`, it is an export."""
+    if not find_spec(module := f"{get(backend).package}.plain"):
+        return printer(backend, model)
+    result: Printer = import_module(module).PRINTER(model, centring)
+    return result

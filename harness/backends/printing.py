@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
 import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any, ClassVar
 from harness.arrays import Values
 from harness.backends.declaration import Unsupported
 from harness.backends.declared import kind_of
+from harness.backends.naming import RESERVED, safe
 from harness.backends.protocol import Program
 from harness.model.expressions import (
     SPREADS,
@@ -33,20 +33,6 @@ from harness.model.transforms import Interval
 from harness.model.tree import Likelihood, Model, Parameter
 from harness.optimize.flatten import flattened
 from harness.optimize.subsets import on_needed_rows
-
-# One list for all backends, so that a quantity has the same name in all the programs.
-_KEYWORDS = """
-    for in while repeat until if then else true false target struct typedef export auto extern
-    var static int real complex vector row_vector matrix complex_vector complex_row_vector
-    complex_matrix array tuple simplex unit_vector sum_to_zero_vector sum_to_zero_matrix ordered
-    positive_ordered cholesky_factor_corr cholesky_factor_cov corr_matrix cov_matrix
-    row_stochastic_matrix column_stochastic_matrix functions model data parameters quantities
-    transformed generated lower upper offset multiplier jacobian print reject fatal_error profile
-    return break continue void get_lp chain draw np jnp jax numpyro dist constraints pm pt special
-    range sum dict coords point values log_prob constrain dimension lp log_Phi log_ndtr ndtr
-    select_where softplus log1m_exp is_positive
-"""
-_RESERVED = frozenset([*_KEYWORDS.split(), *keyword.kwlist, *ROUTINES])
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
 _OPERATORS = {
@@ -88,18 +74,34 @@ class Printer(ABC):
     driver: ClassVar[str | None] = None
 
     def __init__(self, model: Model) -> None:
+        self.model = self.printable(model)
+        self._taken = {*RESERVED, *self.reserved}
+        self._used_helpers: set[str] = set()
+        self._routines: dict[str, str] = {}
+        self.names, self.dims, self.sizes = self.named()
+
+    def printable(self, model: Model) -> Model:
         model = flattened(on_needed_rows(model), self.is_spelled, self.is_declared).density_only()
         derived = {
             dim: model.size(dim) for node in (*model.nodes, *model.parameters) for dim in node.dims
         }
-        self.model = model = replace(model, sizes={**model.sizes, **derived})
-        self._taken = {*_RESERVED, *self.reserved}
-        self._used_helpers: set[str] = set()
-        self._routines: dict[str, str] = {}
-        named = [*model.slices, *model.inputs, *model.definitions, *(f.name for f in model.factors)]
-        self.names = {name: self.claim(name) for name in named}
-        self.dims = {dim: self.claim(dim) for dim in model.sizes}
-        self.sizes = {dim: self.claim("N" if dim == "row" else f"N_{dim}") for dim in model.sizes}
+        return replace(model, sizes={**model.sizes, **derived})
+
+    def named(self, earlier: Printer | None = None) -> tuple[dict[str, str], ...]:
+        """Name the values, the dimensions and their sizes, as `earlier` does where it has them."""
+        model = self.model
+        values = [*model.slices, *model.inputs, *model.definitions]
+        wishes = (
+            {name: name for name in (*values, *(f.name for f in model.factors))},
+            {dim: dim for dim in model.sizes},
+            {dim: "N" if dim == "row" else f"N_{dim}" for dim in model.sizes},
+        )
+        known = (earlier.names, earlier.dims, earlier.sizes) if earlier else ({}, {}, {})
+        self._taken.update(name for table in known for name in table.values())
+        return tuple(
+            {key: table.get(key) or self.claim(wish) for key, wish in own.items()}
+            for own, table in zip(wishes, known, strict=True)
+        )
 
     def is_spelled(self, likelihood: Likelihood) -> bool:
         """Whether the library has a form of this law, for a value of this shape."""
@@ -117,11 +119,7 @@ class Printer(ABC):
         return self.declares and is_known and kind_of(parameter) is not None
 
     def claim(self, wish: str) -> str:
-        name = re.sub(r"[^A-Za-z0-9_]", "_", wish).strip("_")[:80]
-        name = name if name[:1].isalpha() else f"x{name}"
-        if name in _RESERVED or re.search(r"_(lp|lu?p[dm]f|l?c?cdf|rng|jacobian|logp)$", name):
-            name += "_"
-        self._taken.add(name := unused(name, self._taken))
+        self._taken.add(name := unused(safe(wish), self._taken))
         return name
 
     @abstractmethod

@@ -14,13 +14,13 @@ _READS = {
     "fit": (
         r"(?!(run|predict|calibrate|hmda)\b)",
         (
-            "`run` is for task=report and task=predict, `predict` for the latter, and `hmda` for"
-            " task=count_hmda. The output folder is hydra.run.dir."
+            "`run` is for task=report, task=export and task=predict, `predict` for the last, and"
+            " `hmda` for task=count_hmda. The output folder is hydra.run.dir."
         ),
     ),
     "export": (
-        rf"(?!model\.analysis\b)(model|backend|sd_prior)\b|{_OF_FITS}",
-        "It writes the plain programs, from `model`, `sd_prior` and `backend` alone.",
+        rf"(?!model\.analysis\b)(model|backend|sd_prior)\b|run$|{_OF_FITS}",
+        "It writes programs for each `backend`, from `model` and `sd_prior` or from `run`.",
     ),
     "report": (
         r"run$",

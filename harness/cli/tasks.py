@@ -207,7 +207,7 @@ def perform(given: DictConfig) -> int:
         job = partial(_job, _fit_keys(config), swept={})
         return calibrate.alone(config, folder, job, _hydra_files(given))
     if task == "export":
-        _export(_fit_keys(config), folder)
+        _export(_fit_keys(config), folder, config["run"])
     else:
         with terminal.Display() as display:
             run, _ = _fit(given, folder, display, None)
@@ -216,14 +216,23 @@ def perform(given: DictConfig) -> int:
     return 0
 
 
-def _export(config: dict[str, Any], folder: Path) -> None:
+def _export(config: dict[str, Any], folder: Path, run: Any) -> None:
     from harness.optimize.stable import for_sampling
-    from harness.store.export import export
+    from harness.store.export import export, stored
 
-    model, origin = _model(config)
-    _require_priors_used(problem := build(model, origin))
+    if run is None:
+        model, origin = _model(config)
+        _require_priors_used(problem := build(model, origin))
+        inputs, draws = inputs_of(model, None), None
+    elif any(key.startswith(("model", "sd_prior")) for key in _overridden()):
+        raise InputError("task=export takes its model from `run`, so leave `model` and priors out.")
+    else:
+        del config["model"]
+        (problem, draws, doubt), inputs = stored(load(str(run))), inputs_of({}, None)
+        if doubt:
+            print(f"{doubt} Its draws may be wrong.", file=sys.stderr)
     backends = read_settings(config).backend
-    names = export(for_sampling(problem.model), backends, folder, inputs_of(model, None))
+    names = export(for_sampling(problem.model), backends, folder, inputs, draws)
     print(f"Wrote {', '.join(names)} to {folder}")
 
 

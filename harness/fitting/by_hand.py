@@ -16,6 +16,7 @@ from harness.agreement import relations
 from harness.agreement.posterior import Posterior, Variable, moves, variables_of
 from harness.arrays import Array, Values
 from harness.backends import pool
+from harness.backends.plain import Plain
 from harness.backends.protocol import POINT, Batch, Densities, Probe, Program
 from harness.errors import BackendError, InputError, suggestion
 from harness.fitting.contender import Live, read_names
@@ -79,15 +80,19 @@ class ByHand(Live):
             raise InputError(f"{place}: {backend} takes no programs written by hand.")
         first_index = backends.printer_type(backend).first_index
         inputs = table_inputs(offer, first_index) if isinstance(offer, Columns) else dict(offer)
-        # The plain program's name for each parameter, which an exported program also uses.
+        # The plain program's name for each quantity, which an exported program also uses.
         self._spelling: dict[str, str] = {}
         if model:
             printed = backends.printer(backend, model)
+            self._spelling = {name: printed.names[name] for name in model.slices}
+            own = printed.inputs()
+            if isinstance(exported := backends.plain_printer(backend, model, {}), Plain):
+                own |= exported.inputs() | exported.switches(False)
+                self._spelling |= exported.spelling
             inputs |= {
                 key: x.item() if np.ndim(x) == 0 and hasattr(x, "item") else x
-                for key, x in printed.inputs().items()
+                for key, x in own.items()
             }
-            self._spelling = {name: printed.names[name] for name in model.slices}
         data = entry.get("data")
         if isinstance(data, str):
             inputs, data = inputs | read_json(Path(data).expanduser()), None

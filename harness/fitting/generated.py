@@ -93,11 +93,9 @@ class Generated(Live):
 
     @cached_property
     def plain_source(self) -> str | None:
-        """The program of the model as it was written, as an export has it."""
-        if self.model is self._plain:
-            return self.printer.source
+        """The program of the model as it was written."""
         try:
-            return backends.printer(self.printer.backend, self._plain).source
+            return backends.plain_printer(self.printer.backend, self._plain).source
         except backends.Unsupported:
             return None
 

@@ -23,6 +23,8 @@ class Input:
     kind: Literal["real", "count", "index"] = "real"
     # The dimension that an index points into.
     target: str | None = None
+    # Whether the spec has it as a bare number. It is an input so that another compiles nothing.
+    is_literal: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +117,19 @@ class Quantity(Shaped):
     has_variance: bool = True
 
 
+@dataclass(frozen=True)
+class Correlated:
+    """Says that some scalar parameters are the pieces of one matrix with an LKJ prior."""
+
+    name: str
+    effects: tuple[str, ...]
+    eta: float
+    # The partial correlations, mapped to between 0 and 1, row by row.
+    units: tuple[str, ...]
+    # The rows of the matrix's lower triangular root.
+    root: tuple[tuple[Expr, ...], ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     sizes: Mapping[str, int]
@@ -125,6 +140,7 @@ class Model:
     likelihoods: tuple[Likelihood, ...]
     factors: tuple[Factor, ...] = ()
     outputs: tuple[Quantity, ...] = field(default=())
+    correlated: tuple[Correlated, ...] = ()
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.model.evaluate import constrain, evaluate, log_posterior_in_parts
-from harness.model.tree import Model
-from harness.optimize import centring, funnel, structure
+from harness.model.tree import Model, Parameter
+from harness.optimize import centring, funnel, search, structure
 from harness.optimize.gaussian import Gaussian
 from harness.optimize.laplace import Landscape, Mode
 from harness.optimize.monomials import Expansion
@@ -31,11 +31,8 @@ class Choice(NamedTuple):
 def precondition(
     model: Model, mode: Mode | None, rewrite: bool, rng: np.random.Generator
 ) -> Choice:
-    weights = _centring_weights(model, mode, rng) if rewrite else {}
-    own = structure.own_scales(model)
-    # With no bend, coefficients that have scales of their own can be sampled only non-centred.
-    shrunk = [x for x in centring.effects(model, True) if model.parameters_in(*x.law.exprs) & own]
-    moved = centring.recentred(model, weights | {effect.name: 0.0 for effect in shrunk})
+    weights = _centring_weights(model, centring.effects(model), mode, rng) if rewrite else {}
+    moved = centring.recentred(model, weights | _shrunk(model))
     if mode is None:
         return Choice(moved, None, np.inf)
     gaussian = moved_gaussian(moved, mode)
@@ -49,6 +46,23 @@ def precondition(
             # The same shapes either way, so that other numbers compile nothing.
             return plain._replace(gaussian=funnel.behind(gaussian, bend.straight()))
     return plain
+
+
+def _shrunk(model: Model) -> dict[str, float]:
+    """With no bend, coefficients that have scales of their own can be sampled only non-centred."""
+    own, effects = structure.own_scales(model), centring.effects(model, True)
+    return {x.name: 0.0 for x in effects if model.parameters_in(*x.law.exprs) & own}
+
+
+def unbent_weights(model: Model, rng: np.random.Generator) -> dict[str, float]:
+    """Return each effect's centring for a library's own sampler, which has no bend."""
+    shrunk = _shrunk(model)
+    effects = [*centring.effects(model), *centring.effects(model, True)]
+    if not (effects := [x for x in effects if x.name not in shrunk]):
+        return shrunk
+    with np.errstate(all="ignore"):
+        mode = next(iter(search.find_modes(model, rng, None)), None)
+        return _centring_weights(model, effects, mode, rng) | shrunk
 
 
 def _bends(model: Model, mode: Mode) -> Iterator[tuple[Expansion, bool]]:
@@ -118,9 +132,8 @@ def _misfit(model: Model, gaussian: Gaussian, rng: np.random.Generator) -> float
 
 
 def _centring_weights(
-    model: Model, mode: Mode | None, rng: np.random.Generator
+    model: Model, effects: list[Parameter], mode: Mode | None, rng: np.random.Generator
 ) -> dict[str, float]:
-    effects = centring.effects(model)
     if not mode or not effects:
         return {effect.name: 0.0 for effect in effects}
     gaussian, z = mode.gaussian, rng.standard_normal((100, model.dimension))

@@ -155,6 +155,7 @@ def _lower(spec: Spec, columns: Columns) -> Problem:
         ),
         tuple(builder.factors),
         tuple(builder.outputs.values()),
+        tuple(builder.correlated),
     )
     if model.dimension > MAX_PARAMETERS:
         raise InputError(

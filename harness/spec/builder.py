@@ -223,7 +223,7 @@ class Builder(Growing):
             raise node.error(f"this is {value}, not a finite number.")
         if literal is None and not any(node.names()):
             return number(float(value))
-        return self.inputs.scalar(literal or "constant", float(value))
+        return self.inputs.scalar(literal or "constant", float(value), not any(node.names()))
 
     def _name(self, node: Node, axis: Axis | None, literal: str | None) -> Expr:
         if node.value in self.spec.define:

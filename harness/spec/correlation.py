@@ -10,7 +10,7 @@ from dataclasses import replace
 from harness.model.distributions import WRITABLE
 from harness.model.expressions import Expr, call, number, total
 from harness.model.law import Law
-from harness.model.tree import Parameter, Quantity
+from harness.model.tree import Correlated, Parameter, Quantity
 from harness.spec.builder import Builder
 from harness.spec.syntax import Node, bind
 
@@ -27,6 +27,7 @@ class Correlation:
         self._eta = float(value)
         self._cholesky: list[list[Expr]] = []
         self._standardised: list[Expr] = []
+        self._units: list[str] = []
 
     @property
     def cholesky(self) -> list[list[Expr]]:
@@ -53,10 +54,11 @@ class Correlation:
         for j in range(i):
             name = f"{self.prefix}_{self.names[j]}_{self.names[i]}"
             shape = builder.inputs.scalar(
-                f"{name}_shape", self._eta + (len(self.names) - 2 - j) / 2
+                f"{name}_shape", self._eta + (len(self.names) - 2 - j) / 2, is_literal=True
             )
             law = Law(WRITABLE["beta"], (shape, shape))
-            unit = builder.add_parameter(Parameter(builder.inputs.claim(f"{name}_unit"), (), law))
+            self._units.append(builder.inputs.claim(f"{name}_unit"))
+            unit = builder.add_parameter(Parameter(self._units[-1], (), law))
             partial, rest = 2 * unit - 1, 2 * call("sqrt", unit * (1 - unit))
             row.append(
                 builder.add_definition(
@@ -67,4 +69,9 @@ class Correlation:
             value = total([a * b for a, b in zip(row, self._cholesky[j], strict=False)] or row[:1])
             builder.outputs[name] = Quantity(name, name, (), value, True, self.prior.text)
         self._cholesky.append([*row, remaining] if remaining else [])
+        if i == len(self.names) - 1:
+            root = tuple(map(tuple, self.cholesky))
+            builder.correlated.append(
+                Correlated(self.prefix, tuple(self.names), self._eta, tuple(self._units), root)
+            )
         return self._cholesky[-1]

@@ -11,7 +11,15 @@ from harness.errors import InputError
 from harness.model.evaluate import Scope, constrain, evaluate
 from harness.model.expressions import Expr, Ref, names_in, walk
 from harness.model.ranges import Range, value_range
-from harness.model.tree import Definition, Factor, Likelihood, Model, Parameter, Quantity
+from harness.model.tree import (
+    Correlated,
+    Definition,
+    Factor,
+    Likelihood,
+    Model,
+    Parameter,
+    Quantity,
+)
 from harness.spec.columns import Columns
 from harness.spec.inputs import Inputs
 from harness.spec.schema import Spec
@@ -28,6 +36,7 @@ class Growing:
         self.likelihoods: list[Likelihood] = []
         self.factors: list[Factor] = []
         self.outputs: dict[str, Quantity] = {}
+        self.correlated: list[Correlated] = []
         # The Cholesky factors that are known without a decomposition.
         self.roots: dict[Expr, Expr] = {}
         # What can only be checked once all the likelihoods are known.

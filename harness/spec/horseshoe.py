@@ -43,7 +43,7 @@ def law_of(naming: Naming, prior: Node, dim: str, rows: int) -> Law:
     shown = {key: f"{value:.6g}" for key, value in numbers.items()}
 
     def given(key: str) -> Expr:
-        return builder.inputs.scalar(f"hs_{key}{suffix}", numbers[key])
+        return builder.inputs.scalar(f"hs_{key}{suffix}", numbers[key], is_literal=True)
 
     def add(kind: str, family: str, *arguments: Expr, text: str, power: float) -> Expr:
         name = naming.name(f"hs_{kind}{suffix}")

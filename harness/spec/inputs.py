@@ -99,8 +99,8 @@ class Inputs:
         self._counts[ref.name] = dim
         return ref
 
-    def scalar(self, name: str, value: float) -> Ref:
-        return self.add(name, Input(np.array(float(value))))
+    def scalar(self, name: str, value: float, is_literal: bool = False) -> Ref:
+        return self.add(name, Input(np.array(float(value)), is_literal=is_literal))
 
     def prior_number(self, name: str) -> Ref:
         self.columns.used_numbers.add(name)
@@ -186,7 +186,7 @@ class Inputs:
 
     def position(self, name: str, dim: str, position: int) -> str:
         """Return an input that holds one position. Those along a stated dimension are shared."""
-        item = Input(np.array(position), (), "index", dim)
+        item = Input(np.array(position), (), "index", dim, is_literal=dim not in self.axes)
         if dim in self.axes or dim not in self.labels:
             return self.add(name, item).name
         if (key := ("position", dim, str(position))) not in self._known:

@@ -234,12 +234,11 @@ class Population:
             law = horseshoe.law_of(self.naming, first, dim, int(self.axis.rows.sum()))
         elif builder.is_data(first):
             each = [laws.law_of(builder, prior, None, None, []) for prior in priors.values()]
+            is_literal = not any(any(prior.names()) for prior in priors.values())
+            values = {k: [laws.fixed(builder, x.named[k]) for x in each] for k in each[0].named}
             arguments = [
-                inputs.add(
-                    f"{name}_{key}",
-                    Input(np.array([laws.fixed(builder, law.named[key]) for law in each]), (dim,)),
-                )
-                for key in each[0].named
+                inputs.add(f"{name}_{key}", Input(np.array(x), (dim,), is_literal=is_literal))
+                for key, x in values.items()
             ]
             law = Law(each[0].distribution, tuple(arguments))
         else:

@@ -181,7 +181,8 @@ class TestTraps:
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_programs_in_models_are_current(name, backend):
     job = harness.api.job(name, None, ["emcee"], {}, {})
-    plain, tuned = (backends.printer(backend, model) for model in (job.plain, job.tuning.model))
+    plain = backends.plain_printer(backend, job.plain)
+    tuned = backends.printer(backend, job.tuning.model)
     folder = ROOT / "models" / name
     programs = {
         folder / plain.filename: plain.source,

@@ -86,10 +86,10 @@ def test_the_page_puts_the_answer_first_and_the_plain_programs_before_the_tuned(
     assert 'aria-label="Effective draws per second"' in page
     shown, folded = (
         [html.unescape(re.sub("<.*?>", "", x)) for x in re.findall(SOURCE, part, re.S)]
-        for part in page.split("<summary>The tuned programs")
+        for part in page.split("<summary>The programs that were sampled")
     )
     model = for_sampling(problem(**shipped("hmda_states")).model)
-    assert shown == [backends.printer(name, model).source for name in run.fitted]
+    assert shown == [backends.plain_printer(name, model).source for name in run.fitted]
     assert folded[0] == run.files["programs/model.stan"].decode() != shown[0]
     assert '<span class="kn">parameters</span>' in page
 

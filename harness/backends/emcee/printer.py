@@ -1,12 +1,15 @@
 """Prints a model as a NumPy log density that takes all of an ensemble's walkers at once."""
 
+from collections.abc import Iterable
+
 from harness.backends.emcee import spellings
 from harness.backends.printing import ATOM, PRODUCT
-from harness.backends.python_printing import PythonPrinter, call, driver, indented
+from harness.backends.python_printing import PythonPrinter, call, indented
+from harness.model.dimensions import Dims
 from harness.model.distributions import Distribution
 from harness.model.expressions import Expr, Product, Take, names_in
 from harness.model.law import Law
-from harness.model.tree import Definition, Model
+from harness.model.tree import Definition, Model, Parameter
 
 _IMPORTS = {"np.": "import numpy as np", "special.": "from scipy import special"}
 _HELPERS = spellings.MATRIX_HELPERS | {
@@ -21,16 +24,6 @@ class EmceePrinter(PythonPrinter):
     functions, operations = spellings.FUNCTIONS, spellings.OPERATIONS
     shortcuts = spellings.SHORTCUTS
     reserved = tuple(spellings.MATRIX_HELPERS)
-    driver = driver("""\
-import emcee
-from model_emcee import constrain, dimension, log_prob
-
-data = read_data("emcee_data.json")
-size = dimension(**data)
-walkers = max(32, 2 * size + 2)
-sampler = emcee.EnsembleSampler(walkers, size, log_prob, kwargs=data, vectorize=True)
-sampler.run_mcmc(np.random.default_rng(0).normal(0, 0.1, (walkers, size)), 200, thin_by=20)
-draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -59,6 +52,23 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
             body += " + 0.0 * x"
         return [f"def {distribution.name}_logp({', '.join(arguments)}):", f"    return {body}"]
 
+    def _density_steps(self) -> Iterable[Parameter | Definition]:
+        return self.model.steps
+
+    def _constrain(self, unpack: list[str], sizes: list[str]) -> list[str]:
+        model = self.model
+        needed = model.reads(*(b for p in model.parameters for b in p.law.bounds if b))
+        bounds = [self.names[name] for name in model.inputs if name in needed]
+        returned = {p.name: p.dims for p in model.parameters}
+        return self._returning([*dict.fromkeys(sizes), *bounds], unpack, returned)
+
+    def _returning(self, inputs: list[str], body: list[str], own: dict[str, Dims]) -> list[str]:
+        values = [f"{self.names[x]}={self.names[x]}{'[..., 0]' * (not own[x])}" for x in own]
+        return [
+            call("def constrain", ["point", *inputs, "**_"], ":", 0),
+            *indented([*body, call("return dict", values, margin=4)]),
+        ]
+
     def _write(self) -> str:
         model, unpack, terms = self.model, [], []
         vectors = [self.sizes[parameter.dim] for parameter in model.parameters if parameter.dim]
@@ -68,22 +78,15 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
             value, jacobian = self.unpack(parameter, f"point[..., {where}]")
             unpack.append(f"{self.names[parameter.name]} = {self.expr(value)}")
             terms += [self._add(self.expr(jacobian)) + "  # log Jacobian"] if jacobian else []
-        for step in model.steps:
+        for step in self._density_steps():
             if isinstance(step, Definition):
-                terms.append(f"{self.names[step.name]} = {self.expr(step.expr)}")
+                terms.append(self.definition(step))
             elif step.law.arguments:
                 terms.append(self._add(self._density(step.law, step.ref)))
         for item in model.likelihoods:
             weight = f"{self.expr(item.weight, ATOM)} * " if item.weight else ""
             terms.append(self._add(weight + self._density(item.law, item.response)))
         terms += [self._add(self.expr(f.expr), len(f.expr.dims)) for f in model.factors]
-        names = [self.names[name] for name in model.slices]
-        values = [
-            f"{n}={n}{'' if p.dim else '[..., 0]'}"
-            for n, p in zip(names, model.parameters, strict=True)
-        ]
-        needed = model.reads(*(b for p in model.parameters for b in p.law.bounds if b))
-        bounds = [self.names[name] for name in model.inputs if name in needed]
         return self.module(
             _IMPORTS,
             *[self._family(distribution) for distribution in self._families.values()],
@@ -91,10 +94,7 @@ draws = constrain(sampler.get_chain(discard=100, flat=True), **data)""")
                 call("def dimension", [*dict.fromkeys(vectors), "**_"], ":", 0),
                 f"    return {self.offset(len(model.parameters))}",
             ],
-            [
-                call("def constrain", ["point", *dict.fromkeys(vectors), *bounds, "**_"], ":", 0),
-                *indented([*unpack, call("return dict", values, margin=4)]),
-            ],
+            self._constrain(unpack, vectors),
             [
                 call("def log_prob", ["point", *self.input_names], ":", 0),
                 '    """The log posterior density of unconstrained points, one in each row."""',

@@ -2,7 +2,7 @@
 
 from harness.backends.declared import kind_of
 from harness.backends.numpyro import spellings
-from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
+from harness.backends.python_printing import PythonPrinter, array_helpers, call, indented
 from harness.model.expressions import Expr
 from harness.model.tree import Definition, Likelihood, Parameter
 
@@ -25,15 +25,6 @@ class NumPyroPrinter(PythonPrinter):
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     operations, arrays = spellings.OPERATIONS, ("jnp", "jnp.asarray({}, float)")
     declares = True
-    driver = driver("""\
-import jax
-import numpyro
-from model_numpyro import model
-
-numpyro.enable_x64()
-mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(model), num_warmup=1000, num_samples=1000)
-mcmc.run(jax.random.key(0), **read_data("numpyro_data.json"))
-draws = mcmc.get_samples()""")
 
     def _factor(self, name: str, term: Expr) -> Statement:
         total = f"jnp.sum({self.expr(term)})" if term.dim else self.expr(term)
@@ -91,7 +82,7 @@ draws = mcmc.get_samples()""")
         statements: list[Statement] = []
         for step in self.model.steps:
             if isinstance(step, Definition):
-                statements.append((None, f"{self.names[step.name]} = {self.expr(step.expr)}"))
+                statements.append((None, self.definition(step)))
             else:
                 statements += self._parameter(step)
         statements += map(self._likelihood, self.model.likelihoods)

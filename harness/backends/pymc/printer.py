@@ -3,7 +3,7 @@
 from harness.backends.declared import kind_of
 from harness.backends.printing import PRODUCT
 from harness.backends.pymc import spellings
-from harness.backends.python_printing import PythonPrinter, array_helpers, call, driver, indented
+from harness.backends.python_printing import PythonPrinter, array_helpers, call, indented
 from harness.model.expressions import Expr, Ref
 from harness.model.law import Law
 from harness.model.tree import Definition, Likelihood, Parameter
@@ -21,13 +21,6 @@ class PyMCPrinter(PythonPrinter):
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     operations, arrays = spellings.OPERATIONS, ("pt", 'pt.cast({}, "float64")')
     declares = True
-    driver = driver("""\
-import pymc as pm
-from model_pymc import model
-
-built = model(**read_data("pymc_data.json"))
-posterior = pm.sample(model=built, chains=4, progressbar=False).posterior
-draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items()}""")
 
     def _dims(self, *dims: str | None) -> list[str]:
         quoted = [f'"{self.dims[dim]}"' for dim in dims if dim]
@@ -84,6 +77,9 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
             return call("pm.Potential", [f'"{site}"', self._log_density(law, response)])
         return self._variable("", site, law, f"observed={name}", *self._dims(*response.dims))
 
+    def _coordinates(self, dim: str) -> str:
+        return f'"{self.dims[dim]}": range({self.sizes[dim]})'
+
     def _write(self) -> str:
         model, body = self.model, []
         for key, item in model.inputs.items():
@@ -92,14 +88,13 @@ draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items
         body.append("")
         for step in model.steps:
             if isinstance(step, Definition):
-                body.append(f"{self.names[step.name]} = {self.expr(step.expr)}")
+                body.append(self.definition(step))
             else:
                 body.append(self._parameter(step))
         body += map(self._likelihood, model.likelihoods)
         body += [self._potential(self.names[factor.name], factor.expr) for factor in model.factors]
-        coords = ", ".join(f'"{self.dims[dim]}": range({size})' for dim, size in self.sizes.items())
         function = [
-            f"coords = {{{coords}}}",
+            f"coords = {{{', '.join(map(self._coordinates, self.sizes))}}}",
             "with pm.Model(coords=coords) as model:",
             *indented(body),
             "return model",
