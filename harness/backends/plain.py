@@ -38,6 +38,7 @@ class Plain(Printer):
             self._inverses |= roots
         self.written = idioms.with_whole_laws(model) if self.is_export else model
         super().__init__(self.written)
+        self.reported |= self.written.slices.keys() - self.model.slices.keys()
         # A position that the spec states is a literal too.
         self.whole, inputs = self.model, dict(self.model.inputs)
         for name, item in self.whole.inputs.items():
@@ -54,7 +55,8 @@ class Plain(Printer):
     def kept(self) -> list[Expr]:
         """Return what the program works out besides its density."""
         own = self.written.definitions
-        return [Ref(expr.dims, name) for name, expr in own.items() if name in self.reported]
+        shown = (Ref(expr.dims, name) for name, expr in own.items() if name in self.reported)
+        return [*(p.ref for p in self.written.parameters), *shown]
 
     def printable(self, model: Model) -> Model:
         extra = (Factor(_KEPT, expr, _KEPT) for expr in self.kept())
