@@ -5,7 +5,6 @@ class MetropolisPrinter(EmceePrinter):
     """A NumPy log density is all that a random walk needs."""
 
     backend, filename = "metropolis", "model_metropolis.py"
-    driver = None  # type: ignore[assignment]
 
 
 PRINTER = MetropolisPrinter
