@@ -19,7 +19,6 @@ data {
   vector[N_term] beta_loc;
   vector[N_term] beta_scale;
   matrix[N, N_term] X;
-  real Intercept_loc;
 }
 transformed data {
   vector[N] deny_term = 2 * to_vector(deny) - 1;
@@ -30,7 +29,7 @@ parameters {
 }
 model {
   beta ~ normal(beta_loc, beta_scale);
-  Intercept ~ normal(Intercept_loc, coef_scale);
+  Intercept ~ normal(0, coef_scale);
   vector[N] eta = Intercept + X * beta;
   target += sum(log_Phi(deny_term .* eta));
 }

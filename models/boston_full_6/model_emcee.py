@@ -22,14 +22,14 @@ def constrain(point, N_term, **_):
     return dict(beta=beta, Intercept=Intercept[..., 0])
 
 
-def log_prob(point, N, N_term, deny, coef_scale, beta_loc, beta_scale, X, Intercept_loc):
+def log_prob(point, N, N_term, deny, coef_scale, beta_loc, beta_scale, X):
     """The log posterior density of unconstrained points, one in each row."""
     beta = point[..., 0 : N_term]
     Intercept = point[..., N_term : 1 + N_term]
 
     lp = np.zeros(point.shape[:-1])
     lp += np.sum(normal_logp(beta, beta_loc, beta_scale), axis=-1)
-    lp += np.sum(normal_logp(Intercept, Intercept_loc, coef_scale), axis=-1)
+    lp += np.sum(normal_logp(Intercept, 0.0, coef_scale), axis=-1)
     eta = Intercept + beta @ X.T
     lp += np.sum(bernoulli_probit_logp(deny, eta), axis=-1)
     return np.where(np.isfinite(lp), lp, -np.inf)

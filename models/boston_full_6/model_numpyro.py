@@ -16,9 +16,9 @@ def log_ndtr(x):
     return jnp.log(mass) - jnp.where(is_far, 0.5 * far**2, 0.0)
 
 
-def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X, Intercept_loc):
+def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X):
     with numpyro.plate("term", N_term):
         beta = numpyro.sample("beta", dist.Normal(beta_loc, beta_scale))
-    Intercept = numpyro.sample("Intercept", dist.Normal(Intercept_loc, coef_scale))
+    Intercept = numpyro.sample("Intercept", dist.Normal(0.0, coef_scale))
     eta = Intercept + X @ beta
-    numpyro.factor("deny", jnp.sum(log_ndtr((2.0 * deny - 1.0) * eta)))
+    numpyro.factor("deny", log_ndtr((2.0 * deny - 1.0) * eta))

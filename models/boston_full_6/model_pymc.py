@@ -14,18 +14,24 @@ def log_ndtr(x):
     return pt.log(mass) - pt.switch(is_far, 0.5 * far**2, 0.0)
 
 
-def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X, Intercept_loc):
-    coords = {"row": range(N), "term": range(N_term)}
+def model(N, N_term, deny, coef_scale, beta_loc, beta_scale, X):
+    coords = {
+        "row": range(N),
+        "term": [
+            "black", "pirat", "hirat", "lvrat_s[medium]", "lvrat_s[high]", "chist", "mhist",
+            "phist", "insurance", "selfemp", "single", "hschool", "unemp", "black:pirat",
+            "black:hirat"
+        ]
+    }
     with pm.Model(coords=coords) as model:
         deny = pm.Data("deny", deny, dims="row")
         coef_scale = pm.Data("coef_scale", coef_scale)
         beta_loc = pm.Data("beta_loc", beta_loc, dims="term")
         beta_scale = pm.Data("beta_scale", beta_scale, dims="term")
         X = pm.Data("X", X, dims=("row", "term"))
-        Intercept_loc = pm.Data("Intercept_loc", Intercept_loc)
 
         beta = pm.Normal("beta", mu=beta_loc, sigma=beta_scale, dims="term")
-        Intercept = pm.Normal("Intercept", mu=Intercept_loc, sigma=coef_scale)
+        Intercept = pm.Normal("Intercept", mu=0.0, sigma=coef_scale)
         eta = Intercept + X @ beta
         pm.Potential("deny_likelihood", log_ndtr((2.0 * deny - 1.0) * eta))
     return model

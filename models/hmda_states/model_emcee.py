@@ -8,6 +8,10 @@ def softplus(x):
     return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
 
 
+def is_positive(x):
+    return np.where(x > 0.0, 1.0, 0.0)
+
+
 def normal_logp(x, loc, scale):
     return -0.5 * ((x - loc) / scale) ** 2.0 - (np.log(scale) + 0.9189385332046727)
 
@@ -17,51 +21,51 @@ def uniform_logp(x, low, high):
 
 
 def binomial_logit_logp(x, n, eta):
-    return special.gammaln(n + 1.0) - special.gammaln(x + 1.0) - special.gammaln(n - x + 1.0) + (x * eta - n * softplus(eta))
+    return (
+        special.gammaln(n + 1.0) - special.gammaln(x + 1.0) - special.gammaln(n - x + 1.0)
+        + (x * eta - n * softplus(eta))
+    )
 
 
 def dimension(N_state, **_):
     return 4 + 2 * N_state
 
 
-def constrain(point, N_state, sigma_alpha_low, sigma_upper, sigma_delta_low, **_):
+def constrain(point, N_state, sigma_upper, **_):
     mu_alpha = point[..., 0:1]
     mu_delta = point[..., 1:2]
-    sigma_alpha = sigma_alpha_low + (sigma_upper - sigma_alpha_low) * special.expit(point[..., 2:3])
-    sigma_delta = sigma_delta_low + (sigma_upper - sigma_delta_low) * special.expit(point[..., 3:4])
+    sigma_alpha = sigma_upper * special.expit(point[..., 2:3])
+    sigma_delta = sigma_upper * special.expit(point[..., 3:4])
     alpha = point[..., 4 : 4 + N_state]
     delta = point[..., 4 + N_state : 4 + 2 * N_state]
+    mu_delta_positive = is_positive(mu_delta)
     return dict(
         mu_alpha=mu_alpha[..., 0], mu_delta=mu_delta[..., 0], sigma_alpha=sigma_alpha[..., 0],
         sigma_delta=sigma_delta[..., 0], alpha=alpha, delta=delta,
+        mu_delta_positive=mu_delta_positive[..., 0],
     )
 
 
-def log_prob(
-    point, N_state, N, mu_alpha_loc, mean_scale, mu_delta_loc, sigma_alpha_low, sigma_upper,
-    sigma_delta_low, n, state_idx, white, r,
-):
+def log_prob(point, N_state, N, mean_scale, sigma_upper, n, state_idx, white, r):
     """The log posterior density of unconstrained points, one in each row."""
     mu_alpha = point[..., 0:1]
     mu_delta = point[..., 1:2]
-    sigma_alpha = sigma_alpha_low + (sigma_upper - sigma_alpha_low) * special.expit(point[..., 2:3])
-    sigma_delta = sigma_delta_low + (sigma_upper - sigma_delta_low) * special.expit(point[..., 3:4])
+    sigma_alpha = sigma_upper * special.expit(point[..., 2:3])
+    sigma_delta = sigma_upper * special.expit(point[..., 3:4])
     alpha = point[..., 4 : 4 + N_state]
     delta = point[..., 4 + N_state : 4 + 2 * N_state]
 
     lp = np.zeros(point.shape[:-1])
     lp += np.sum(
-        np.log(sigma_upper - sigma_alpha_low) + point[..., 2:3] - 2.0 * softplus(point[..., 2:3]),
-        axis=-1,
+        np.log(sigma_upper) + point[..., 2:3] - 2.0 * softplus(point[..., 2:3]), axis=-1,
     )  # log Jacobian
     lp += np.sum(
-        np.log(sigma_upper - sigma_delta_low) + point[..., 3:4] - 2.0 * softplus(point[..., 3:4]),
-        axis=-1,
+        np.log(sigma_upper) + point[..., 3:4] - 2.0 * softplus(point[..., 3:4]), axis=-1,
     )  # log Jacobian
-    lp += np.sum(normal_logp(mu_alpha, mu_alpha_loc, mean_scale), axis=-1)
-    lp += np.sum(normal_logp(mu_delta, mu_delta_loc, mean_scale), axis=-1)
-    lp += np.sum(uniform_logp(sigma_alpha, sigma_alpha_low, sigma_upper), axis=-1)
-    lp += np.sum(uniform_logp(sigma_delta, sigma_delta_low, sigma_upper), axis=-1)
+    lp += np.sum(normal_logp(mu_alpha, 0.0, mean_scale), axis=-1)
+    lp += np.sum(normal_logp(mu_delta, 0.0, mean_scale), axis=-1)
+    lp += np.sum(uniform_logp(sigma_alpha, 0.0, sigma_upper), axis=-1)
+    lp += np.sum(uniform_logp(sigma_delta, 0.0, sigma_upper), axis=-1)
     lp += np.sum(normal_logp(alpha, mu_alpha, sigma_alpha), axis=-1)
     lp += np.sum(normal_logp(delta, mu_delta, sigma_delta), axis=-1)
     eta = alpha[..., state_idx] + delta[..., state_idx] * white

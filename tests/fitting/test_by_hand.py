@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import harness
+from harness import backends
 from harness.optimize import tuning
 from harness.store.export import export
 from tests.support import QUICK, ROOT
@@ -152,7 +153,8 @@ def test_a_stored_run_is_a_contender(tmp_path):
 
 
 def test_exported_programs_run_alone_and_come_back_as_contenders(tmp_path):
-    export(harness.api.job(SPEC, FRAME, ["emcee"], {}, {}).plain, ["emcee", "numpyro"], tmp_path)
+    model = harness.api.job(SPEC, FRAME, ["emcee"], {}, {}).plain
+    export(model, ["emcee", "numpyro"], tmp_path)
     for name in ("emcee", "numpyro"):
         assert "import harness" not in (tmp_path / f"model_{name}.py").read_text()
         done = subprocess.run(
@@ -166,6 +168,8 @@ def test_exported_programs_run_alone_and_come_back_as_contenders(tmp_path):
         ) == pytest.approx(-0.4, abs=0.15)
     path = tmp_path / "model_emcee.py"
     entry = {"mine": {"path": path, "vectorize": True}}
+    against_spec(entry).assert_agree()
+    path.write_text(backends.plain_printer("emcee", model).source)
     assert against_spec(entry).result["backends"]["mine"]["parity"]["state"] == "passed"
     path.write_text(
         "\n".join(line for line in path.read_text().splitlines() if "# log Jacobian" not in line)
