@@ -12,7 +12,12 @@ from harness.model.tree import Definition, Factor, Likelihood
 
 # A half law's spelling is the whole law, which has another constant and other draws.
 _HALVES = ("half_normal", "half_student_t", "half_cauchy")
-_GENERATORS = {"binomial_logit": "binomial({n}, inv_logit({eta}))"}
+_BELOW = "inv_logit({thresholds} - ({eta}))"
+_GENERATORS = {
+    "binomial_logit": "binomial({n}, inv_logit({eta}))",
+    # stanli 0.24 lacks ordered_logistic_rng, and would then report only the parameters.
+    "cumulative_logit": f"categorical(append_row({_BELOW}, 1) - append_row(0, {_BELOW}))",
+}
 
 
 class PlainStan(Plain, StanPrinter):
