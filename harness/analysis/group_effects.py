@@ -9,8 +9,9 @@ from harness.analysis.draws import count_of
 from harness.arrays import Array, Values
 from harness.model.distributions import Role
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import number
+from harness.model.expressions import Expr, Op, Take, number, operands
 from harness.model.law import Law
+from harness.model.operations import OPERATIONS
 from harness.model.tree import Model, Parameter
 
 # Pairs of mirrored sets of new groups, for each draw. One pair is exact for a linear predictor.
@@ -50,6 +51,26 @@ def rigid(model: Model, changed: Iterable[str], moving: list[Parameter]) -> list
             if name not in p.law.distribution.having("location", "scale", "rate")
         )
     ]
+
+
+def ties(nodes: list[Expr], dim: str) -> bool:
+    """Whether any of these makes one row or level depend on another, as a running sum does."""
+    # A matrix is only transposed here to pick one of its columns.
+    picked = {x.vector for x in nodes if isinstance(x, Take) and x.dims == (dim,)}
+    for node in nodes:
+        if isinstance(node, Op) and node.operation == "transpose" and node in picked:
+            continue
+        inner = [x.dims for x in operands(node) if dim in x.dims]
+        # An operation works along the last dimension.
+        is_mixing = isinstance(node, Op) and not OPERATIONS[node.operation].rearranges
+        is_along = (dim,) in inner or (node.dim == dim and not inner)
+        if dim in node.dims[1:] or (is_mixing and is_along):
+            return True
+        if inner and node.dim != dim and not isinstance(node, Take):
+            return True
+        if isinstance(node, Take) and node.dim == node.vector.dim == dim:
+            return True
+    return False
 
 
 def _frame(law: Law, scope: Scope) -> tuple[Any, Any]:

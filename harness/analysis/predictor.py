@@ -22,7 +22,7 @@ from harness.data.cells import TRUTH
 from harness.errors import InputError, listed
 from harness.model import weighted
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import Expr
+from harness.model.expressions import Expr, walk
 from harness.model.tree import Model, Parameter
 from harness.spec.build import Problem
 from harness.spec.columns import Columns
@@ -183,7 +183,19 @@ class Predictor:
         singled_out = {item.target for item in picked if not item.dims}
         if any(not p.law.distribution.is_gaussian or p.dim in singled_out for p in effects):
             return []
+        if effects and self._are_tied(effects):
+            return []
         return [] if group_effects.rigid(self.model, (), self._moving({}, effects)) else effects
+
+    def _are_tied(self, effects: list[Parameter]) -> bool:
+        """Whether one group's response reads other groups' effects, so that none stands alone."""
+        model, moving = self.model, self._moving({}, effects)
+        roots = [self.mean, *(x for p in moving for x in p.law.exprs)]
+        roots += [expr for name, expr in model.definitions.items() if name in self._upstream]
+        names = {p.name for p in moving}
+        nodes = [x for root in roots for x in walk(root) if model.parameters_in(x) & names]
+        dims = (str(self.mean.dim), *self.problem.design.groups)
+        return any(group_effects.ties(nodes, dim) for dim in dims)
 
     def fitted(self, draws: Values) -> Array:
         return np.asarray(evaluate(self.mean, Scope(self.model, draws)))

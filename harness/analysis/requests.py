@@ -54,7 +54,7 @@ def predictor_for(problem: Problem, place: str) -> Predictor:
     if (predictor := Predictor.of(problem)) is None:
         raise InputError(
             f"{place}: predictions need a first likelihood with a p, a mean or a loc that"
-            " varies by row."
+            " varies by row. If it is truncated, its mean between the bounds must be known too."
         )
     return predictor
 

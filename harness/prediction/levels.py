@@ -11,7 +11,8 @@ from harness.analysis import group_effects
 from harness.analysis.draws import count_of
 from harness.arrays import Array, Values
 from harness.errors import InputError, listed
-from harness.model.evaluate import Scope
+from harness.model.evaluate import Scope, evaluate
+from harness.model.expressions import spread
 from harness.model.simulate import draw
 from harness.model.tree import Data, Parameter
 from harness.prediction.means import expected, has_mean
@@ -95,6 +96,8 @@ class Levels:
             return draw(effect.law, scope, shape, rng)
         if mode == "none" and effect.law.distribution.is_logarithmic and effect.law.is_plain:
             return np.broadcast_to(group_effects.placed(effect, scope, 0.0), shape)
+        if mode == "none" and effect.law.distribution.event and (mean := effect.law.mean):
+            return np.broadcast_to(evaluate(spread(mean, effect.dims), scope), shape)
         if mode == "none":
             return expected(effect.law, scope, shape)
         elements = np.ravel(levels[:, None] * width + np.arange(width))

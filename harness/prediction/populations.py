@@ -11,7 +11,7 @@ from harness.analysis.priors import pooled
 from harness.data.files import Source
 from harness.data.table import Table
 from harness.errors import InputError
-from harness.model.expressions import Call
+from harness.model.expressions import Call, Op, operands
 from harness.model.tree import Parameter
 from harness.prediction.response import Response
 from harness.spec.factors import FACTORS
@@ -36,12 +36,16 @@ def indexes_of(response: Response) -> dict[str, tuple[str, str]]:
 
 def _is_stretched(response: Response, parameter: Parameter) -> bool:
     """Whether the model multiplies an effect by something learnt that all its levels share."""
-    model = response.model
+    model, design = response.model, response.design
+    axes = design.groups.keys() | design.conditions.keys()
+    varying = {p.name for p in model.parameters if p.dim in axes} | design.entries.keys()
     for node in response.nodes():
-        if isinstance(node, Call) and node.function == "multiply":
-            for one, other in (node.arguments, node.arguments[::-1]):
+        is_product = isinstance(node, Call) and node.function == "multiply"
+        if is_product or (isinstance(node, Op) and node.operation == "inner"):
+            for one, other in (operands(node), operands(node)[::-1]):
                 is_own = model.parameters_in(one) == {parameter.name}
-                if is_own and not other.dims and model.parameters_in(other):
+                is_shared = not other.dims or varying.isdisjoint(model.reads(other))
+                if is_own and is_shared and model.parameters_in(other):
                     return True
     return False
 
@@ -57,7 +61,7 @@ def modes_of(response: Response, wish: Wish) -> dict[str, str]:
             usual += [dim] * all(
                 is_formula
                 or p.name in learnt
-                or bool(model.parameters_in(*p.law.exprs))
+                or bool(model.parameters_in(*p.law.exprs, *(p.behind or ())[1:]) - {p.name})
                 or _is_stretched(response, p)
                 for p in effects
             )

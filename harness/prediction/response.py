@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
-from harness.analysis.group_effects import above
+from harness.analysis.group_effects import above, ties
 from harness.arrays import Values
 from harness.data.table import Table
 from harness.errors import InputError, listed
 from harness.model.evaluate import Scope, evaluate
-from harness.model.expressions import Expr, Op, Ref, Take, number, operands, transform, walk
-from harness.model.operations import OPERATIONS
+from harness.model.expressions import Expr, Ref, number, operands, transform, walk
 from harness.model.tree import Likelihood, Parameter
 from harness.spec.build import Problem
 from harness.spec.design import Design
@@ -83,9 +82,10 @@ class Response:
         )
 
     def require_free_rows(self, drawable: Container[str]) -> None:
-        """Refuse new rows if each has a parameter that cannot be drawn alone."""
+        """Refuse new rows if each needs a parameter that cannot be drawn alone, or earlier rows."""
         for dim, node in self.design.groups.items():
-            if node.is_call("row") and self.parameters_along(dim) and dim not in drawable:
+            is_read = any(self.model.inputs[name].target == dim for name in self.inputs)
+            if node.is_call("row") and is_read and dim not in drawable:
                 raise self._tied()
 
     def _pin(self, node: Expr) -> Expr:
@@ -117,20 +117,7 @@ class Response:
             return False
         if any(p.law.ordered or not p.term_dims for p in self.parameters_along(dim)):
             return False
-        # A matrix is only transposed here to pick one of its columns.
-        picked = {x.vector for x in self.nodes() if isinstance(x, Take) and x.dims == (dim,)}
-        for node in self.nodes():
-            if isinstance(node, Op) and node.operation == "transpose" and node in picked:
-                continue
-            inner = [x.dims for x in operands(node) if dim in x.dims]
-            # An operation works along the last dimension.
-            is_mixing = isinstance(node, Op) and not OPERATIONS[node.operation].rearranges
-            is_along = (dim,) in inner or (node.dim == dim and not inner)
-            if dim in node.dims[1:] or (is_mixing and is_along):
-                return False
-            if inner and node.dim != dim and not isinstance(node, Take):
-                return False
-        return True
+        return not ties(list(self.nodes()), dim)
 
     @property
     def across(self) -> str | None:

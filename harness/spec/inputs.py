@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from harness.arrays import Array
+from harness.errors import InputError
 from harness.model.dimensions import size_of
 from harness.model.distributions import Domain
 from harness.model.expressions import Ref
@@ -175,6 +176,11 @@ class Inputs:
             recipe.check(self.columns, axis.rows)
             if (stray := recipe.values(self.columns, axis.rows, self.labels) < 0).any():
                 labels, where = self.columns.labels(node), np.flatnonzero(axis.rows)[stray]
+                if target == "row()":
+                    raise InputError(
+                        f"{node.place}: a lag needs a parameter of a row that `missing: drop`"
+                        " removed. Leave rows out with `where=` instead."
+                    )
                 raise self.table.error(
                     node.text,
                     where,

@@ -178,6 +178,8 @@ def _log_mass(builder: Builder, law: Law, node: Node) -> Expr:
     is_from_one = law.lower and not law.upper and np.all(fixed(builder, law.lower) == 1)
     if distribution.support.whole and is_from_one and not is_bounded:
         return call("log1m_exp", distribution.log_zero(*law.arguments))
+    if distribution.tails is None and distribution.nesting == "mixture":
+        raise node.error("to truncate a mixture, each law must have no bounds, and be truncatable.")
     if distribution.tails is None:
         raise node.error(
             f"{distribution.name} cannot be truncated. Every continuous law can be, and of the"

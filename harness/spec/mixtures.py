@@ -63,7 +63,10 @@ def mixture(
         low, high = (builder.range_of(x) if x else None for x in part.limits)
         least, most = low[0] if low else -np.inf, high[1] if high else np.inf
         if least < form.support.low or most > form.support.high:
-            raise node.error("one law of a mixture must allow all the values that the others do.")
+            raise node.error(
+                "one law of a mixture, with no stated bounds, must allow all the values that the"
+                " others do."
+            )
     return Law(form, (*shares, *(x for part in parts for x in part.arguments)))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.model import algebra
 from harness.model.dimensions import Dims
 from harness.model.distributions import WRITABLE
-from harness.model.expressions import Expr, Ref, number
+from harness.model.expressions import Expr, Op, Ref, number, operands
 from harness.model.law import Law
 from harness.model.tree import Parameter
 from harness.spec import laws
@@ -36,6 +36,11 @@ def _flag(node: Node, name: str) -> bool:
     return bool(given and given.text.lower() == "true")
 
 
+def _unspread(expr: Expr) -> Expr:
+    is_repeated = isinstance(expr, Op) and expr.operation in ("fill", "as_columns")
+    return operands(expr)[0] if is_repeated and len(set(expr.dims)) == len(expr.dims) else expr
+
+
 def _ordered(builder: Builder, law: Law, node: Node, dims: Dims) -> Law:
     """The law is kept where its elements rise. The mass that is kept must be a constant."""
     if not dims or law.distribution.event:
@@ -43,7 +48,7 @@ def _ordered(builder: Builder, law: Law, node: Node, dims: Dims) -> Law:
     low, high = law.limits
     if high or (low and low.dims):
         raise node.error("an ordered vector may have one lower bound, and no upper bound.")
-    is_unlike = any(dims[-1] in expr.dims for expr in law.exprs)
+    is_unlike = any(dims[-1] in _unspread(expr).dims for expr in law.exprs)
     if is_unlike and any(builder.fixed(expr) is None for expr in law.exprs):
         raise node.error(
             "the elements of an ordered vector must share one law, or have fixed arguments, since"

@@ -79,7 +79,7 @@ class Node:
             yield from child.names()
 
     def free_names(self) -> Iterator[Node]:
-        """Yield the names that could be parameters. Those in mean() and sd() are always columns."""
+        """Yield the names that could be parameters. Those in mean() and sd() may be columns."""
         if self.kind == "name":
             yield self
         for child in (

@@ -241,3 +241,30 @@ def test_categories_each_have_a_probability():
     assert found.loc[0, ["predictive_q2.5", "predictive_q97.5"]].tolist() == ["low", "top"]
     counts = np.bincount(draws(fit, new)["predictive"][:, 1].astype(int))
     assert stats.chisquare(counts, COUNT_OF_DRAWS * chances[1]).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("law", "effects"),
+    [
+        ("multivariate_normal(m, [[1, -1.2], [-1.2, 4]], by=county)", "e"),
+        ("multivariate_normal(m, [[1, -1.2], [-1.2, 4]], by=county, centred=true)", "e"),
+        ("normal(0, 1, by=county, across=2)", "m + e @ t(cholesky([[1, -1.2], [-1.2, 4]] * k))"),
+    ],
+)
+def test_a_new_group_draws_a_whole_vector(law, effects):
+    built = problem(
+        FRAME,
+        parameters={"m": "normal(0, 1, by=2)", "k": "half_normal(1)", "e": law},
+        define={"B": effects},
+        likelihood={"y": "normal(B[county, 1] + B[county, 2] * x, 1)"},
+    )
+    fit, p = made_up(built)
+    centre, sd = p["m"] @ [1, 2], np.sqrt(12.2 * (1 if effects == "e" else p["k"][:, 0]))
+    assert_standard_normal((draws(fit, NEW)["expected"].to_numpy()[:, 1] - centre) / sd)
+    assert draws(fit, NEW, groups="none")["expected"].to_numpy()[:, 1] == pytest.approx(centre)
+
+
+def test_a_running_sum_over_the_rows_has_no_new_rows():
+    config = {"parameters": {"b": "normal(0, 1)"}, "likelihood": {"y": "normal(cumsum(b * x), 1)"}}
+    with pytest.raises(InputError, match="ties y to the rows that were fitted"):
+        draws(made_up(problem(FRAME, **config))[0], NEW)

@@ -1,12 +1,14 @@
 """Vectors, matrices, lags, kernels and mixtures, as a spec writes them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
+from scipy import stats
 
 from harness.errors import InputError
 from harness.model.evaluate import constrain, log_posterior
-from harness.model.simulate import draw_prior
+from harness.model.simulate import draw_prior, outputs
 from harness.optimize.stable import for_sampling
 from tests import random_specs
 from tests.support import problem
@@ -134,3 +136,76 @@ def test_a_mixture_whose_components_are_told_apart_is_taken(likelihood):
     parameters = KNOWN | {"v": "normal(0, 1, by=[0, 1])"}
     model = problem(table(), parameters=parameters, likelihood=likelihood).model
     assert np.isfinite(log_posterior(model, np.zeros(model.dimension)))
+
+
+@pytest.mark.parametrize(
+    ("own", "expr", "expected"),
+    [
+        ({"z": "normal(0, 1, by=3)"}, "mean(z)", lambda t, p: p["z"].mean()),
+        ({"Z": "dirichlet([1, 2])"}, "mean(Z * [1, 3])", lambda t, p: p["Z"] @ [1, 3] / 2),
+        ({"Z": "normal(0, 1)"}, "mean(Z * x)", lambda t, p: p["Z"] * t.x.mean()),
+        ({}, "mean(count)", lambda t, p: np.exp(p["a"] * t.x.to_numpy()).mean()),
+        ({"z": "normal(0, 1 / sd(z))"}, "z * mean(z)", lambda t, p: p["z"] * t.z.mean()),
+    ],
+)
+def test_inside_mean_a_column_hides_only_a_scalar_of_its_name(own, expr, expected):
+    model = problem(
+        table(),
+        parameters={"a": "normal(0, 1)", **own},
+        define={"count": "exp(a * x)"},
+        likelihood={"y": "normal(count, 1)"},
+        derived={"found": expr},
+    ).model
+    rng = np.random.default_rng(0)
+    scope = constrain(model, rng.normal(size=(1, model.dimension)))
+    values = {name: scope[name][0] for name in model.slices}
+    assert outputs(scope, (1,), rng)["found"][0] == pytest.approx(expected(table(), values))
+
+
+@pytest.mark.parametrize(
+    ("written", "first", "second"),
+    [
+        (
+            "weibull(2, 1), exponential(exp(-a))",
+            stats.weibull_min(2),
+            lambda a: stats.expon(0, np.exp(a)),
+        ),
+        ("lognormal(0, 1), normal(a, 2)", stats.lognorm(1), lambda a: stats.norm(a, 2)),
+    ],
+)
+def test_a_mixture_of_unlike_supports_is_censored_and_truncated(written, first, second):
+    y, side = np.array([0, 0.4, 1, 2, -1, -2]), np.array([1, 0, -1, 1, 1, -1])
+    kept = y >= second(0).support()[0]
+    y, side = y[kept], side[kept]
+    model = problem(
+        pd.DataFrame({"y": y, "side": side}),
+        parameters={"a": "flat()"},
+        likelihood={"y": f"mixture(0.3, {written}, cens=side, upper=5)"},
+    ).model
+
+    def expected(a):
+        below, top = (0.3 * first.cdf(x) + 0.7 * second(a).cdf(x) for x in (y, 5))
+        density = 0.3 * first.pdf(y) + 0.7 * second(a).pdf(y)
+        return np.log(np.choose(side + 1, [below, density, top - below]) / top).sum()
+
+    found = log_posterior(for_sampling(model), np.array([[-0.5], [1.0]]))
+    assert found == pytest.approx([expected(-0.5), expected(1.0)])
+
+
+def test_each_ordered_row_may_have_a_centre_of_its_own():
+    parameters = {"m": "normal(0, 1, by=g)", "u": "normal(m, 1, by=g, across=2, ordered=true)"}
+    model = problem(table(), parameters=parameters).model
+    points = np.random.default_rng(0).normal(size=(2, model.dimension))
+    m, u = (constrain(model, points)[name] for name in "mu")
+    expected = stats.norm.logpdf(m).sum(1) + stats.norm.logpdf(u, m.repeat(2, axis=1)).sum(1)
+    assert np.diff(log_posterior(model, points, jacobian=False)) == pytest.approx(np.diff(expected))
+
+
+def test_a_lag_cannot_reach_the_parameter_of_a_dropped_row():
+    with pytest.raises(InputError, match="Leave rows out with `where=`"):
+        problem(
+            pd.DataFrame({"y": [1, 2, np.nan, 4], "x": 1}),
+            parameters={"u": "normal(0, 1, by=row)"},
+            likelihood={"y": "normal(x + lag(u, first=0), 1)"},
+            missing="drop",
+        )

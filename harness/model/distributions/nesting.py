@@ -35,7 +35,8 @@ class CannotNest(ValueError):
 
 def require(condition: object, base: Distribution, what: str) -> None:
     if not (condition and base.draw and not (base.event or base.has_categories)):
-        raise CannotNest(f"{base.name} cannot be {what}.")
+        name = "this mixture" if base.nesting == "mixture" else base.name
+        raise CannotNest(f"{name} cannot be {what}.")
 
 
 def nested(
@@ -209,7 +210,12 @@ def mixture(*parts: Distribution) -> Distribution:
             # A part's bounds are not the mixture's, and all parts have the first one's trials.
             is_own = argument.role in ("lowest", "highest") or (i and argument.role == "trials")
             signature[f"{name}_{i + 1}"] = argument._replace(role="data") if is_own else argument
-    tails = [x.tails for x, f in zip(parts, densities, strict=True) if x.tails and f is x.density]
+    # A narrower part's tails are also read beyond its ends.
+    tails = [
+        x.tails if f is x.density else (x.log_below, x.log_above)
+        for x, f in zip(parts, densities, strict=True)
+        if x.tails and not x.having("lowest", "highest")
+    ]
     return Distribution(
         "_".join(["mixture", *(part.name for part in parts)]),
         signature,
