@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,8 @@ import numpy as np
 from harness.errors import suggestion
 from harness.model.distributions import EXTENDED, REAL, WRITABLE
 from harness.model.expressions import Expr, Take, call, number, total
-from harness.spec import choices, indexing, lags, unwritable, vector_functions
-from harness.spec.columns import ARITHMETIC, CONSTANTS, MATH, Columns
+from harness.spec import choices, hiding, indexing, lags, unwritable, vector_functions
+from harness.spec.columns import ARITHMETIC, MATH, Columns
 from harness.spec.data_functions import DATA_FUNCTIONS, EXTREMES, branches
 from harness.spec.factors import FACTORS
 from harness.spec.growing import Growing
@@ -47,6 +46,7 @@ class Builder(Growing):
         self.defined_names: dict[str, Expr] = {}
         self._open: list[str] = []
         self._depth = 0
+        self._several = hiding.several(spec, columns)
         # The conditions on the data, of the branches of ifelse() that are being compiled.
         self._conditions: list[tuple[Axis | None, str]] = []
 
@@ -84,36 +84,9 @@ class Builder(Growing):
 
     def _is_hidden(self, name: str) -> bool:
         """Inside mean() and sd(), a column hides one number that is named after it."""
-        if not self.columns.knows(name) or (name in self._several and name not in self._open):
+        if name in self._several and name not in self._open:
             return False
-        # Only a formula names its parameters after columns, which it may spell in any case.
-        header = self.columns.table.find(name)
-        return bool(self.spec.formula) or header in (name, None) or name not in self.makers
-
-    @cached_property
-    def _several(self) -> set[str]:
-        """The spec's names that may stand for more than one number."""
-        spec = self.spec
-        nodes, found = {**spec.parameters, **spec.define, **spec.derived}, set[str]()
-        not_columns = {*nodes, *spec.prior, *CONSTANTS}
-
-        def is_several(node: Node, has_rows: bool) -> bool:
-            if node.is_call("sum", "mean", "sd"):
-                return False
-            if node.kind == "name":
-                is_column = node.value not in not_columns and self.columns.knows(node.value)
-                return node.value in found or bool(has_rows and is_column)
-            if node.kind == "list" or "by" in node.keywords:
-                return True
-            return any(is_several(x, has_rows) for x in node.children)
-
-        while new := {
-            name
-            for name, node in nodes.items()
-            if name not in found and is_several(node, name in spec.define)
-        }:
-            found |= new
-        return found
+        return hiding.is_named_after_a_column(self.spec, self.columns, name)
 
     def natural_axis(self, node: Node) -> Axis | None:
         """Return the group that an expression runs along, going by its names with no index."""

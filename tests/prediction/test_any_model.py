@@ -268,3 +268,19 @@ def test_a_running_sum_over_the_rows_has_no_new_rows():
     config = {"parameters": {"b": "normal(0, 1)"}, "likelihood": {"y": "normal(cumsum(b * x), 1)"}}
     with pytest.raises(InputError, match="ties y to the rows that were fitted"):
         draws(made_up(problem(FRAME, **config))[0], NEW)
+
+
+@pytest.mark.parametrize(
+    ("written", "first", "second"),
+    [
+        ("normal(x, 1), student_t(4, 9, 2)", stats.norm(2), stats.t(4, 9, 2)),
+        ("weibull(2, x), exponential(0.2)", stats.weibull_min(2, 0, 2), stats.expon(0, 5)),
+    ],
+)
+def test_a_truncated_mixture_has_the_mean_of_what_is_kept(written, first, second):
+    law = f"mixture(p, {written}, lower=0.5, upper=30)"
+    fit, p = made_up(problem(FRAME, parameters={"p": "beta(2, 2)"}, likelihood={"y": law}))
+    shares = np.hstack([p["p"], 1 - p["p"]])
+    moment = shares @ [x.expect(lb=0.5, ub=30) for x in (first, second)]
+    mass = shares @ [x.cdf(30) - x.cdf(0.5) for x in (first, second)]
+    assert draws(fit, NEW)["expected"].to_numpy()[:, 0] == pytest.approx(moment / mass)

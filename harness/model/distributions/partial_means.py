@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from harness.model.distributions import continuous, counts
 from harness.model.distributions.declaration import Distribution, exp, log
-from harness.model.expressions import Expr, call, number
+from harness.model.expressions import Expr, call, number, total
 
 _LAWS = {item.name: item for item in (*continuous.WRITABLE, *counts.WRITABLE)}
 type _Biased = tuple[str, tuple[Expr, ...], Callable[[Expr], Expr]]
@@ -75,6 +75,22 @@ def _by_parts(
     return means[law.name]() if law.name in means else None
 
 
+def _of_mixture(
+    law: Distribution, lower: Expr | None, upper: Expr | None, *given: Expr
+) -> Expr | None:
+    """Each part counts by its share of the mass that is kept."""
+    terms, start = [], len(law.parts)
+    for share, part in zip(given, law.parts, strict=False):
+        own, start = given[start : start + len(part.signature)], start + len(part.signature)
+        mean = mean_between(part, lower, upper, *own)
+        # Bounds may leave nothing of a narrower part.
+        if not mean or (part.support.low, part.support.high) != (law.support.low, law.support.high):
+            return None
+        kept = part.log_kept(lower, upper, *own) - law.log_kept(lower, upper, *given)
+        terms.append(share * exp(kept) * mean)
+    return total(terms)
+
+
 def mean_between(
     law: Distribution, lower: Expr | None, upper: Expr | None, *arguments: Expr
 ) -> Expr | None:
@@ -84,6 +100,8 @@ def mean_between(
         return mean_between(law.same_as.base, lower, upper, *law.same_as.convert(*arguments))
     if not (law.mean and law.tails):
         return None
+    if law.nesting == "mixture":
+        return _of_mixture(law, lower, upper, *arguments)
     if law.name not in _SIZE_BIASED:
         return _by_parts(law, lower, upper, *arguments)
     mean, kept = law.mean(*arguments), law.log_kept(lower, upper, *arguments)
