@@ -50,6 +50,17 @@ def _names(given: Any, known: Mapping[str, str], place: str) -> list[str]:
     return [known[choice(item, known, place)] for item in _items(given)]
 
 
+def _of_interest(problem: Problem, scalars: Mapping[str, str]) -> list[str]:
+    given, place = problem.spec.config.get("interest"), problem.spec.place("interest")
+    vectors = {output.name for output in problem.model.outputs if output.dim}
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if str(item) not in scalars and (name := str(item).partition("[")[0]) in vectors:
+            raise InputError(
+                f"{place}: {name} has several values. Name one under `derived`, and list that."
+            )
+    return _names(given, scalars, place)
+
+
 def predictor_for(problem: Problem, place: str) -> Predictor:
     if (predictor := Predictor.of(problem)) is None:
         raise InputError(
@@ -144,7 +155,7 @@ def read_requests(problem: Problem) -> Requests:
         with np.errstate(all="ignore"):
             quantities = quantities_of(predictor, given, place)
             curves = curves_of(predictor, given.get("curves"), f"{place}.curves")
-    interest = _names(spec.config.get("interest"), scalars, spec.place("interest"))
+    interest = _of_interest(problem, scalars)
     watched = interest or list(dict.fromkeys(scalars.values()))
     return Requests(
         interest=interest or watched[:MAX_INTEREST],

@@ -1,8 +1,9 @@
 """Which of a spec's names a column hides, inside mean() and sd()."""
 
-from harness.spec.columns import CONSTANTS, Columns
+from harness.spec.columns import Columns
 from harness.spec.schema import Spec
 from harness.spec.syntax import Node
+from harness.spec.vocabulary import CONSTANTS
 
 
 def several(spec: Spec, columns: Columns) -> set[str]:

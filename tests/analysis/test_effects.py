@@ -251,3 +251,10 @@ def test_a_prediction_says_for_whom():
     ends = np.quantile(draws["Intercept"] + 5 * draws["Days"], [0.025, 0.975])
     assert (population["low"], population["high"]) == pytest.approx(tuple(ends), abs=2.5)
     assert ends == pytest.approx([283, 325], abs=3)
+
+
+@pytest.mark.parametrize("name", ["v", "v[1]"])
+def test_a_vector_of_interest_is_told_to_name_an_element(name):
+    config = {"parameters": {"v": "normal(0, 1, by=2)"}, "likelihood": {"y": "normal(sum(v), 1)"}}
+    with pytest.raises(harness.InputError, match="v has several values"):
+        analysed(config | {"interest": [name]}, table(np.random.default_rng(0)))
