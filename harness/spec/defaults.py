@@ -35,14 +35,14 @@ def _spread(values: Array, weights: Array) -> float:
 
 
 def _true_spread(response: Response, offset: Array | float) -> float:
-    """Return the response's spread about its recorded mean, with what censoring hides of it."""
+    """Return the response's spread about its recorded mean, with what bounds hide of it."""
     values, weights = response.y / response.trials - offset, response.weights
     # A few estimates can lie far closer together than their errors, by chance.
     spread = max(_spread(values, weights), response.error)
     if response.ends is None:
         return spread
-    ends = (response.ends - offset - weighted.mean(values, weights)) / spread
-    return spread * widening(ends, weights)
+    ends, limits = (response.ends - offset - weighted.mean(values, weights)) / spread
+    return spread * widening(ends, limits, weights)
 
 
 def _bulk(values: Array, weights: Array) -> tuple[float, float]:

@@ -77,19 +77,18 @@ class Observation:
         )
         return ref
 
-    def ends(self, rows: Array, support: Domain) -> Array | None:
-        """Return the least and the greatest that each true value can be, if any is censored."""
-        if not self.cens:
-            return None
-        numbers, sides = self.builder.columns.numbers, self._sides(self.cens)[1]
-        y, sides = numbers(self.response)[rows], sides[rows[self.axis.rows]]
+    def ends(self, rows: Array) -> Array:
+        """Return the least and the greatest that each true value can be, by its censoring."""
+        numbers = self.builder.columns.numbers
+        y = numbers(self.response)[rows]
+        sides = self._sides(self.cens)[1][rows[self.axis.rows]] if self.cens else np.zeros(len(y))
         low = np.where(sides == SIDES["left"], -np.inf, y)
         high = np.where(sides == SIDES["right"], np.inf, y)
         if self.until and (is_interval := sides == SIDES["interval"]).any():
             # A faulty end is refused later.
             until = np.broadcast_to(numbers(self.until), rows.shape)[rows]
             high = np.where(is_interval, np.fmax(y, until), high)
-        return np.asarray(np.clip([low, high], support.low, support.high))
+        return np.array([low, high])
 
     def censored(self, law: Law, y: Array, low: Any, high: Any) -> Law:
         """Return the law of what was seen of values `y`, which lie between `low` and `high`."""

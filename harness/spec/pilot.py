@@ -63,7 +63,8 @@ class Response:
     link: str
     # How many times each row counts.
     weights: Array
-    # Under censoring, the least and the greatest that each true value can be.
+    # Under censoring or truncation, with axes (2, 2, row): the least and the greatest that each
+    # true value can be, and then those that could have entered the table.
     ends: Array | None = None
     # The root mean square of any known standard errors.
     error: float = 0.0

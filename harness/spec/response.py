@@ -61,12 +61,13 @@ def _is_on(flag: Node | None) -> bool:
     return flag is not None and flag.text.upper().startswith("T")
 
 
-def _scaled(weight: Node, values: Array) -> Node:
+def _scaled(weight: Node, values: Array, rows: Array) -> Node:
     """Return weights whose mean is 1. Faulty ones stay as they are, to be refused by their name."""
     if values.min() < 0 or not values.any():
         return weight
     # Unlike mean(), sum() leaves out the rows that are dropped.
-    return parse(f"({weight.written}) * sum(1) / sum({weight.written})", weight.place)
+    by = "/ mean" if rows.all() else "* sum(1) / sum"
+    return parse(f"({weight.written}) {by}({weight.written})", weight.place)
 
 
 def _response(left: Node, family: str) -> tuple[Node, Node | None, Additions]:
@@ -100,7 +101,7 @@ class LeftSide:
         self.response, self.trials, self._stated = _response(formula.children[0], family)
         weights, cens = (self._stated.get(name, {}) for name in ("weights", "cens"))
         if (weight := weights.get("x")) and _is_on(weights.get("scale")):
-            weight = _scaled(weight, builder.columns.complete(weight, axis.rows))
+            weight = _scaled(weight, builder.columns.complete(weight, axis.rows), axis.rows)
         self.seen = Observation(builder, axis, self.response, weight, cens.get("x"), cens.get("y2"))
         builder.columns.weights[axis.rows] = self.seen.weights()[1]
 
@@ -133,13 +134,24 @@ class LeftSide:
             raise self.trials.error("every row has 0 trials.")
         return rows
 
+    def _ends(self, rows: Array) -> Array | None:
+        """Return what is known of each true value, and its truncation, if either hides anything."""
+        stated, support = self._stated.get("trunc", {}), FAMILIES[self.family].distribution.support
+        if not (stated or self.seen.cens):
+            return None
+        limits = np.tile(np.array([[support.low], [support.high]], float), int(rows.sum()))
+        for limit, name, inner in zip(limits, ("lb", "ub"), (np.fmax, np.fmin), strict=True):
+            if name in stated and self.builder.is_data(stated[name]):
+                values = self.builder.columns.numbers(stated[name])
+                limit[:] = inner(limit, np.broadcast_to(values, rows.shape)[rows])
+        return np.array([np.clip(self.seen.ends(rows), *limits), limits])
+
     def observed(self, rows: Array, offset: Array, link: str) -> Response:
         """Return what the default priors are scaled to."""
         complete = self.builder.columns.complete
         trials = complete(self.trials, rows) if self.trials else np.ones(len(offset))
         weights = self.builder.columns.weights[rows]
-        y, support = complete(self.response, rows), FAMILIES[self.family].distribution.support
-        ends, error = self.seen.ends(rows, support), 0.0
+        y, ends, error = complete(self.response, rows), self._ends(rows), 0.0
         if stated := self._stated.get("se"):
             error = float(np.sqrt(weighted.mean(complete(stated["x"], rows) ** 2, weights)))
         return Response(y, trials, offset, self.family, link, weights, ends, error)

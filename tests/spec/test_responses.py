@@ -118,6 +118,14 @@ def test_default_priors_leave_heavy_censoring_to_the_data(family, side, unit):
         assert np.sqrt(np.cov(x, aweights=mass)) == pytest.approx(error, rel=0.1)
 
 
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_default_priors_do_not_rule_out_the_centre_of_a_truncated_law(sign):
+    y = sign * stats.truncnorm.ppf((np.arange(100) + 0.5) / 100, 2, np.inf)
+    model = problem({"y": y}, formula=f"y | trunc({'lb=2' if sign > 0 else 'ub=-2'}) ~ 1").model
+    points, mass = on_a_grid(model, sign * np.linspace(-20, 4, 241), np.linspace(-2, 2, 81))
+    assert 0.2 < mass[points[:, 0] < 0].sum() < 0.8
+
+
 @pytest.mark.parametrize(
     ("family", "y", "code"),
     [("lognormal", [5, 5, 5], [1, 1, 1]), ("beta", [0, 0.4, 1], [1, 0, -1])],
