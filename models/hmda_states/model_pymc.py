@@ -5,7 +5,7 @@ import pytensor.tensor as pt
 
 
 def is_positive(x):
-    return pt.switch(x > 0.0, 1.0, 0.0)
+    return pt.switch(pt.as_tensor(x) > 0.0, 1.0, 0.0)
 
 
 def model(N_state, N, mean_scale, sigma_upper, n, state_idx, white, r):

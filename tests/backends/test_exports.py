@@ -130,3 +130,16 @@ def test_eight_schools_is_exported_non_centred_agrees_and_takes_the_stored_draws
     np.testing.assert_allclose(own["theta"], ours["theta"], atol=1e-9)
     assert own["theta_raw"].shape == own["theta"].shape
     assert json.loads((tmp_path / "stan_quantities.json").read_text())["theta[C]"] == ["theta", 2]
+
+
+def test_pymcs_helpers_take_plain_numbers():
+    """A truncation's bound reaches them as a literal."""
+    import pytensor.tensor as pt
+
+    from harness.backends.pymc.printer import PRINTER
+
+    names = {"pt": pt}
+    exec("\n".join(PRINTER.helpers[x] for x in ("is_positive", "log_ndtr")), names)
+    assert names["is_positive"](7.0).eval(mode="FAST_COMPILE") == 1
+    found = names["log_ndtr"](-1.0).eval(mode="FAST_COMPILE")
+    assert found == pytest.approx(stats.norm.logcdf(-1), rel=1e-6)

@@ -17,7 +17,7 @@ _IMPORTS = {
 
 class PyMCPrinter(PythonPrinter):
     backend, filename = "pymc", "model_pymc.py"
-    helpers = array_helpers("pt", "pt.switch", "pt.erfc")
+    helpers = array_helpers("pt", "pt.switch", "pt.erfc", "pt.as_tensor(x)")
     functions, distributions = spellings.FUNCTIONS, spellings.DISTRIBUTIONS
     operations, arrays = spellings.OPERATIONS, ("pt", 'pt.cast({}, "float64")')
     declares = True

@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 
 def log_ndtr(x):
     """The log of the normal CDF. Below -37 erfc underflows, and a series takes over."""
-    is_far = x < -37.0
+    is_far = pt.as_tensor(x) < -37.0
     near, far = pt.switch(is_far, 0.0, x), pt.switch(is_far, x, -37.0)
     r = 1.0 / far**2
     series = (1.0 - r * (1.0 - r * (3.0 - r * (15.0 - r * 105.0)))) / (-2.5066282746310002 * far)
