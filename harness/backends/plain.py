@@ -11,7 +11,7 @@ import numpy as np
 from harness import backends
 from harness.arrays import Array, Values
 from harness.backends import idioms
-from harness.backends.printing import ATOM, Printer
+from harness.backends.printing import Printer
 from harness.backends.wrapping import wrapped
 from harness.model.evaluate import Scope, constrain, evaluate, shaped, split, unconstrain
 from harness.model.expressions import Expr, Ref, Take
@@ -75,8 +75,9 @@ class Plain(Printer):
 
     def take(self, vector: str, index: str, expr: Take) -> str:
         row = expr.vector
-        if self.declares and isinstance(row, Take) and not expr.dims and row.vector.dims[1:]:
-            return f"{self.expr(row.vector, ATOM)}[{self.names[row.index]}, {index}]"
+        is_cell = self.declares and not expr.dims and len(getattr(row, "vector", row).dims) == 2
+        if is_cell and isinstance(row, Take) and isinstance(row.vector, Ref):
+            return f"{self.ref(row.vector)}[{self.names[row.index]}, {index}]"
         return super().take(vector, index, expr)
 
     def needed(self, exprs: Iterable[Expr], known: Iterable[str] = ()) -> list[Definition]:

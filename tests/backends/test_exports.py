@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy import stats
 
 import harness
@@ -15,8 +16,9 @@ from harness.backends.stan.on_stanli import build
 from harness.backends.wrapping import literal, wrapped
 from harness.optimize.stable import for_sampling
 from harness.store.export import centring_of, export, stored
-from tests.exports import assert_is_the_model
+from tests.exports import assert_is_the_model, parameters_at
 from tests.support import BACKENDS, QUICK, problem
+from tests.vector_specs import SPECS, table
 
 # Rubin (1981).
 SCHOOLS = pd.DataFrame(
@@ -143,3 +145,30 @@ def test_pymcs_helpers_take_plain_numbers():
     assert names["is_positive"](7.0).eval(mode="FAST_COMPILE") == 1
     found = names["log_ndtr"](-1.0).eval(mode="FAST_COMPILE")
     assert found == pytest.approx(stats.norm.logcdf(-1), rel=1e-6)
+
+
+@pytest.mark.parametrize("reference", SPECS)
+def test_vectors_and_matrices_keep_their_density_in_stan(reference):
+    model = model_of(yaml.safe_load(SPECS[reference]), table())
+    points = np.random.default_rng(0).normal(0, 0.3, (3, model.dimension))
+    assert_is_the_model("stan", model, {}, points)
+
+
+@pytest.mark.slow
+def test_pymc_scores_and_draws_each_row_from_draws_under_its_own_names():
+    import arviz as az
+    import pymc as pm
+    import pytensor
+
+    model = model_of(CORRELATED | {"likelihood": {"y": "normal(a[school] + c[school], se)"}})
+    printer = backends.plain_printer("pymc", model, {"a": 0})
+    ours = parameters_at(model, np.random.default_rng(0).normal(size=(3, model.dimension)))
+    draws = az.from_dict({"posterior": {k: x[None] for k, x in printer.own_draws(ours).items()}})
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        built = printer.program().module().model(**printer.inputs())
+        assert np.isfinite(list(built.point_logps().values())).all()
+        found = pm.compute_log_likelihood(draws, model=built, progressbar=False).log_likelihood
+        again = pm.sample_posterior_predictive(draws, model=built, progressbar=False)
+    expected = stats.norm.logpdf(SCHOOLS.y, ours["a"] + ours["c"], SCHOOLS.se)
+    np.testing.assert_allclose(found["y_likelihood"][0], expected, rtol=1e-6)
+    assert again.posterior_predictive["y_likelihood"].shape == (1, 3, 8)

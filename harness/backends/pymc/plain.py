@@ -4,6 +4,8 @@ from harness.backends.plain import Plain, driver
 from harness.backends.pymc.printer import PyMCPrinter
 from harness.backends.python_printing import call
 from harness.backends.wrapping import literal
+from harness.model.distributions.multivariate import LKJ_CHOLESKY
+from harness.model.law import Law
 from harness.model.tree import Definition, Parameter
 
 # More would bury the model. An export has them all in labels.json.
@@ -28,6 +30,18 @@ diagnostics = f"Divergences: {fit.sample_stats['diverging'].values.sum()}\"""")
         # The two sides of a matrix cannot have one name.
         extra = self._dims(*dims) if len(set(dims)) == len(dims) else []
         return call(f"{name} = pm.Deterministic", [f'"{name}"', self.expr(step.expr), *extra])
+
+    def _variable(self, target: str, name: str, law: Law, *extra: str) -> str:
+        if not (self.is_export and law.distribution is LKJ_CHOLESKY):
+            return super()._variable(target, name, law, *extra)
+        own, size = self.claim(f"{name}_transform"), self.sizes[law.arguments[-1].dims[0]]
+        lines = [
+            "# In PyMC 6.5, the usual transform's name breaks pm.compute_log_likelihood.",
+            f"{own} = pm.distributions.transforms.CholeskyCorrTransform({size})",
+            f'{own}.name = "corr"',
+            super()._variable(target, name, law, *extra, f"default_transform={own}"),
+        ]
+        return "\n".join(lines)
 
     def _parameter(self, parameter: Parameter) -> str:
         lines = super()._parameter(parameter)
