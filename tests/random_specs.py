@@ -108,6 +108,10 @@ class RandomSpec:
                 "uniform(b, b + s + 1)" if name == "uniform" else f"{name}()"
             )
             self.terms.append(lambda v: -np.log(v["s"] + 1) * (name == "uniform"))
+            if name == "flat":  # nutpie refuses a parameter that nothing reads.
+                self.frame[column := f"near_{parameter}"] = 0.5
+                self.config["likelihood"][column] = f"normal({parameter}, 3)"
+                self.terms.append(lambda v: ROWS * stats.norm.logpdf(0.5, v[parameter], 3))
             return
         texts, values = zip(*map(self._scalar, SCIPY[name][0]), strict=True)
         self.config["parameters"][parameter] = f"{name}({', '.join(texts)}{suffix})"

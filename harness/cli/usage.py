@@ -11,8 +11,8 @@ from harness.system.paths import CONF
 def usage() -> str:
     config = (CONF / "config.yaml").read_text()
     options = {
-        folder.name: sorted(path.stem for path in folder.glob("*.yaml"))
-        for folder in sorted(CONF.iterdir())
+        folder.relative_to(CONF).as_posix(): sorted(path.stem for path in folder.glob("*.yaml"))
+        for folder in sorted(CONF.glob("*/**/"))
     }
     groups = "".join(f"{name}: {', '.join(each)}\n" for name, each in options.items() if each)
     own = config.partition("\n\n")[2].partition("\nhydra:")[0]

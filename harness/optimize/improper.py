@@ -33,6 +33,11 @@ def endless_tail(model: Model, centre: Array, sds: Array) -> str | None:
     if not flat:
         return None
     derivatives, bent = Derivatives(model), structure.bent(model)
+    if rounding_error(model, centre) > 1:
+        # A climb ran so far along the plain that programs have no digits left there.
+        logs = structure.coordinates(model, {p.name for p in unbounded if any(p.law.bounds)})
+        centre = centre.copy()
+        centre[logs] = np.minimum(centre[logs], 2 * _RUNGS[-1])
     suspects = [p for p in unbounded if p.name in bent and (p.name in flat or not p.dim)]
     for parameter in sorted(suspects, key=lambda p: p.name not in flat):
         # The plain may run along a ridge, on which other parameters keep pace.

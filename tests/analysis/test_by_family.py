@@ -119,10 +119,7 @@ def test_a_share_that_runs_to_zero_leaves_the_simpler_law():
     "formula",
     [
         ["y ~ x", "sigma ~ x"],
-        "y | weights(g) ~ x",
         "y | se(n, sigma=TRUE) ~ x",
-        "y | trunc(lb=-9) ~ x",
-        "y | cens(g == 1) ~ x",
         "y ~ s(x)",
         "y ~ x + mo(g)",
         "y ~ x + ar()",

@@ -47,7 +47,14 @@ def test_the_first_studys_own_settings():
 
 
 @pytest.mark.parametrize(
-    "name", ["hmda_states", "boston_lpm_2", "boston_probit_2", "boston_logit_2"]
+    "name",
+    [
+        "hmda_states",
+        *(
+            pytest.param(f"boston_{x}_2", marks=pytest.mark.slow)
+            for x in ("lpm", "probit", "logit")
+        ),
+    ],
 )
 def test_it_agrees_with_the_other_four_on_the_studies(name):
     run = harness.compare(name, backends=["all", "jags"], **QUICK)

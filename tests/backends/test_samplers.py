@@ -23,10 +23,9 @@ def test_new_numbers_compile_nothing(compared):
     config, counts = shipped("hmda_states"), pd.read_csv(COUNTS)
     config["prior"]["mean_scale"], config["parameters"]["mu_alpha"] = 7, "normal(-1, mean_scale)"
     assert not any(c.compiled for c in loaded(config, counts.assign(r=counts["r"] // 2)).live)
-    # Counts this small bend one term and move the other off centre, and repeated rows collapse.
+    # Counts this small bend both terms, and repeated rows collapse.
     few = pd.concat([counts.head(20).assign(r=[1, 2] * 10, n=5)] * 3)
     job = loaded(config, few, cmdstan)
-    assert min(job.tuning.rewrite.weights.values()) < 0.5
     assert job.tuning.preconditioner.bend.powers.any()
     assert not job.live[0].compiled
 

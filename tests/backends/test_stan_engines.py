@@ -59,7 +59,7 @@ def no_cmdstan_of_ones_own(monkeypatch, tmp_path):
     pool.stop_all()
 
 
-@pytest.mark.parametrize("sampler", ["tuned", "stock"])
+@pytest.mark.parametrize("sampler", ["tuned", pytest.param("stock", marks=pytest.mark.slow)])
 def test_the_engines_give_one_density_and_one_posterior(sampler, tmp_path):
     found = []
     for engine in ENGINES:
@@ -97,6 +97,7 @@ def test_stanli_takes_every_program(seed, sampler, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_cmdstan_takes_the_whole_language():
     assert_means_what_scipy_says(random_specs.whole_language(0), on("cmdstan"))
 
@@ -208,7 +209,7 @@ def test_a_port_in_stanli_keeps_its_parity_check(tmp_path):
         assert (run.verdict, record["parity"]["state"]) == ("disagree", "failed")
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ["stanli", pytest.param("cmdstan", marks=pytest.mark.slow)])
 def test_a_port_with_other_parameters_is_traced_in_both_engines(engine):
     contenders = {"mine": groups.port("stan")}
     run = harness.compare(

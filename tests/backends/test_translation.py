@@ -55,6 +55,7 @@ def assert_means_what_scipy_says(spec, names, **settings):
         assert found.gradient is None or found.gradient[0] == pytest.approx(gradient, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_SPECS", "1"))))
 def test_the_whole_language_in_every_backend(seed):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 from harness.analysis import classical, importance, predictive
 from harness.analysis.predictor import Predictor
@@ -282,3 +282,21 @@ def test_checks_of_censored_data_raise_alarms_only_when_the_model_is_wrong(is_wr
 def test_misuse_gets_one_clear_error(left, family, words):
     with pytest.raises(InputError, match=words):
         problem(table(), formula=f"{left} ~ x", family=family)
+
+
+def test_the_maximum_likelihood_table_of_a_censored_and_truncated_response():
+    frame = table(80)
+    frame["cut"] = frame["y"] > frame["y"].quantile(0.7)
+    each = problem(frame, formula="y | cens(cut) + trunc(lb=0.1) ~ x")
+
+    def loss(point):
+        law = stats.norm(point[0] + point[1] * frame["x"], np.exp(point[2]))
+        seen = np.where(frame["cut"], law.logsf(frame["y"]), law.logpdf(frame["y"]))
+        return np.sum(law.logsf(0.1) - seen)
+
+    best = optimize.minimize(loss, [1.0, 0.0, 0.0])
+    with np.errstate(all="ignore"):
+        draws = at_random(each.model, 300, 0.02)[2]
+        estimate = classical.maximum_likelihood(each, Predictor.of(each), draws)
+    assert estimate.statistics["log likelihood"] == pytest.approx(-best.fun, abs=1e-5)
+    assert estimate.point[:2] == pytest.approx(best.x[:2], abs=1e-2)

@@ -12,11 +12,13 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.model.transform.optimization import freeze_dims_and_data
+from pytensor.gradient import DisconnectedInputError
 from pytensor.graph.traversal import ancestors
 
 from harness.arrays import Array, Values
 from harness.backends.protocol import Batch, Densities, Notify, Plan, Probe, Program
 from harness.backends.pymc import sampling
+from harness.errors import BackendError
 
 
 def interpreted(inputs: list[Any], outputs: list[Any]) -> Callable[..., list[Any]]:
@@ -65,7 +67,12 @@ class StockRunner:
         self._model = _frozen(sampling.model_of(program))
         # Some of what `pm.sample` times as sampling is compiled on first use. This caches it.
         rehearsal = replace(plan, chains=1, cores=1, draws=1, warmup=1, thin=1, max_depth=1)
-        sampling.sample(self._model, rehearsal, self._sampler, None)
+        try:
+            sampling.sample(self._model, rehearsal, self._sampler, None)
+        except DisconnectedInputError:
+            raise BackendError(
+                "a parameter has a flat prior and nothing reads it, so the posterior is improper."
+            ) from None
 
     @cached_property
     def _shapes(self) -> list[tuple[int, ...]]:
