@@ -59,7 +59,7 @@ def test_retuning_mends_an_approximation_that_mixes_badly(backend):
     contender.grow(1000)
     contender.grow(4000)
     record = contender.record()
-    assert (record["status"], record["target_accept"]) == ("ok", 0.95)
+    assert (record["status"], record["target_accept"]) == ("ok", 0.95 if backend in NUTS else None)
     assert record["retunings"] >= 1
     assert contender.plan.gaussian.loading > 2 * narrow.loading
     assert_is_the_cliffs_posterior(contender.posterior)
