@@ -8,17 +8,14 @@ import argparse
 import json
 import random
 import re
-import subprocess
-import tempfile
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 from scipy import linalg
 
 from harness.errors import InputError
 from harness.model.evaluate import Scope, evaluate
-from tests.support import ROOT, problem
+from tests.support import ROOT, ask_r, problem
 
 ANSWERS = ROOT / "tests/reference/r_designs.jsonl"
 NUMBERS = ["x", "z", "w", "x", "z", "dummy", "I(x^2)", "log(w)", "scale(z)", "I(x + z)", "twice"]
@@ -145,20 +142,12 @@ def outcome(seed, answer):
     return "same" if is_same else "DIFFERENT"
 
 
-def ask_r(count):
-    with tempfile.TemporaryDirectory() as folder:
-        cases, answers = Path(folder, "cases.json"), Path(folder, "answers.jsonl")
-        cases.write_text(json.dumps([case(seed) for seed in range(count)]))
-        subprocess.run(["Rscript", ROOT / "tests/spec/designs.R", cases, answers], check=True)
-        return answers.read_text()
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("--keep", action="store_true")
     arguments = parser.parse_args()
-    text, tally, examples = ask_r(arguments.count), Counter(), {}
+    text, tally, examples = ask_r("designs.R", map(case, range(arguments.count))), Counter(), {}
     if arguments.keep:
         ANSWERS.write_text(text)
     for seed, answer in enumerate(map(json.loads, text.splitlines())):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +73,12 @@ def cli(*arguments, cwd, env=None):
 
 def result_of(folder):
     return json.loads((Path(folder) / "result.json").read_text())
+
+
+def ask_r(script, cases):
+    """Return what an R script in tests/spec answers, a line for each case."""
+    with tempfile.TemporaryDirectory() as folder:
+        asked, answers = Path(folder, "cases.json"), Path(folder, "answers.jsonl")
+        asked.write_text(json.dumps(list(cases)))
+        subprocess.run(["Rscript", ROOT / "tests/spec" / script, asked, answers], check=True)
+        return answers.read_text()
